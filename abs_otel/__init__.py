@@ -1,0 +1,1 @@
+"""An OpenTelemetry-native monitor for AI agents."""

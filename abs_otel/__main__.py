@@ -1,0 +1,3 @@
+from abs_otel.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The `abs-otel` command: one module for each subcommand."""

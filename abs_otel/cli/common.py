@@ -1,0 +1,38 @@
+"""Options that several commands share."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from abs_otel.units import parse_duration, parse_moment
+
+
+class _Parsed(click.ParamType[Any]):
+    def __init__(self, name: str, parse: Callable[[str], float]) -> None:
+        self.name, self._parse = name, parse
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return self._parse(value) if isinstance(value, str) else value
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+DURATION = _Parsed("duration", parse_duration)
+MOMENT = _Parsed("time", lambda text: parse_moment(text, time.time()))
+
+
+def _either_place(ctx: click.Context, _: click.Parameter, value: Path | None) -> Path | None:
+    return value or ctx.find_root().params.get("config_file")
+
+
+config_option = click.option(
+    "--config-file",
+    type=click.Path(path_type=Path),
+    callback=_either_place,
+    help="Default: the nearest abs.config.yaml.",
+)
+sessions_argument = click.argument("sessions", type=click.Path(path_type=Path))

@@ -1,0 +1,56 @@
+"""A conversation as rules see it: its steps, and what the telemetry could not show."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+StepKind = Literal["user", "assistant", "call", "result"]
+"""Messages by speaker, calls (hand-offs among them) and tool results."""
+
+
+class Step(Struct, gc=False):
+    """One entry of an ABS trace.
+
+    Telemetry gives `user says`, `assistant says`, `assistant calls`, `tool responds` and `assistant hands_off`.
+    A stated step has whatever actor and action its span named.
+    """
+
+    actor: str
+    action: str
+    target: str | None = None  # as observed; compare with `names.fold`
+    content: Any = None  # a message's text, or a parsed result
+    arguments: Any = None  # a call's `with`: a dict, or text where it could not be parsed
+    error: bool = False
+    partial: bool = False  # its content or arguments were off, redacted or cut
+    stated: bool = False
+    rooted: bool = True  # every ancestor of its span has arrived
+    trace_id: str = ""
+    span_id: str = ""
+    time: int = 0  # nanoseconds since the epoch
+
+
+class Gap(Struct, frozen=True, gc=False):
+    """Something that the telemetry does not show. Hidden content of a known step is also marked on that step."""
+
+    kind: str  # content_off, redacted, cut, dropped_attributes, orphan_result, sampled, earlier_turns, limit...
+    detail: str  # a sentence for people
+    missing: frozenset[StepKind] = frozenset()  # whole steps that may be absent
+    start: int = 0  # they would stand somewhere from before this step...
+    end: int = 0  # ...to before this one, which may be one past the last
+
+
+class Conversation(Struct, gc=False):
+    id: str
+    steps: list[Step]
+    gaps: list[Gap] = []
+    context: list[Step] = []  # earlier turns that are history only: a source of values and openings, never judged
+    system_prompts: list[str] = []
+    identified: bool = True  # false when `id` is only the trace's ID
+    named_sessions: list[str] = []  # values of abs.session
+    services: list[str] = []
+    agents: list[str] = []
+    attributes: dict[str, list[str]] = {}  # the values seen, for keys that some `applies_to` names
+    offered_tools: list[str] = []  # tools offered to a model, and the targets of offered hand-offs
+    conventions: list[str] = []  # the dialects that spoke, for reports only
+    start: int = 0
+    end: int = 0

@@ -1,0 +1,28 @@
+"""What a rule says of a conversation."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from abs_otel.matching.match import MatchedBy
+
+Outcome = Literal["pending", "pass", "fail", "inconclusive"]
+
+Wait = Literal["nothing", "ancestors", "settle", "close"]
+"""What must come before a failure may be declared: nothing; the ancestors of the offending span, or else its trace
+going quiet; that trace going quiet; the end of the conversation. Other outcomes always wait for the end."""
+
+
+class Verdict(Struct, gc=False):
+    """Rules judge as if the conversation ended now, and never say `pending`; the engine does, until `wait` is over."""
+
+    session: str
+    matched_by: MatchedBy
+    rule: str
+    type: str
+    verdict: Outcome
+    reason: str  # a sentence for people
+    code: str = ""  # why it is inconclusive: gap, abandoned, already_supplied, ambiguous, topic_changed, no_value...
+    evidence: tuple[int, ...] = ()  # indexes of steps; on a failure the offending ones, earliest first
+    variable: str | None = None
+    wait: Wait = "close"
