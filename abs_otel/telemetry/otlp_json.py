@@ -1,0 +1,166 @@
+"""OTLP/JSON to records, also as plain protobuf JSON writes it: base64 IDs, enum names, snake_case keys."""
+
+import binascii
+import math
+from collections.abc import Callable
+from typing import Any
+
+from abs_otel.telemetry.fields import NESTING, Unusable, collect, identifier, moment, required_id
+from abs_otel.telemetry.records import Attributes, Batch, Event, Log, Record, Span
+
+Node = dict[str, Any]
+SPAN_KEYS = ("resourceSpans", "resource_spans", "batches")
+LOG_KEYS = ("resourceLogs", "resource_logs")
+_SCOPES = (
+    *("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans"),
+    *("scopeLogs", "scope_logs", "instrumentationLibraryLogs", "instrumentation_library_logs"),
+)
+
+
+def read_request(request: Node, keys: tuple[str, ...] = SPAN_KEYS + LOG_KEYS, nesting: int = NESTING) -> Batch:
+    batch = Batch([])
+    for key in keys:
+        read = read_span if key in SPAN_KEYS else read_log
+        collect(batch, [request.get(key)], lambda groups: _read_groups(batch, groups, read, nesting))  # noqa: B023
+    return batch
+
+
+def _read_groups(batch: Batch, groups: Any, read: Callable[[Node, Attributes, str, int], Record], nesting: int) -> None:
+    def read_group(group: Node) -> None:
+        resource = _attributes((group.get("resource") or {}).get("attributes"), nesting)
+
+        def read_scope(scoped: Node) -> None:
+            scope = _first(scoped, "scope", "instrumentationLibrary", "instrumentation_library") or {}
+            name = _text(scope.get("name"))
+            nodes = _list(_first(scoped, "spans", "logRecords", "log_records"))
+            collect(batch, nodes, lambda node: read(node, resource, name, nesting))
+
+        collect(batch, _list(_first(group, *_SCOPES)), read_scope)
+
+    collect(batch, _list(groups), read_group)
+
+
+def read_span(node: Node, resource: Attributes, scope: str, nesting: int) -> Span:
+    get = node.get
+    events = [event for event in _list(get("events")) if event]
+    return Span(
+        required_id(get("traceId") or get("trace_id"), 16),
+        required_id(get("spanId") or get("span_id"), 8),
+        identifier(get("parentSpanId") or get("parent_span_id"), 8),
+        _text(get("name")),
+        moment(get("startTimeUnixNano") or get("start_time_unix_nano")),
+        moment(get("endTimeUnixNano") or get("end_time_unix_nano")),
+        _attributes(get("attributes"), nesting),
+        resource,
+        scope,
+        tuple(
+            Event(
+                _text(event.get("name")),
+                moment(_first(event, "timeUnixNano", "time_unix_nano")),
+                _attributes(event.get("attributes"), nesting),
+            )
+            for event in events
+        ),
+        (get("status") or {}).get("code") in (2, "2", "STATUS_CODE_ERROR", "ERROR"),
+        _count(get("droppedEventsCount") or get("dropped_events_count")) + sum(map(_dropped, [node, *events])),
+        _text(get("traceState") or get("trace_state")),
+    )
+
+
+def read_log(node: Node, resource: Attributes, scope: str, nesting: int) -> Log:
+    attributes = _attributes(node.get("attributes"), nesting)
+    return Log(
+        identifier(_first(node, "traceId", "trace_id"), 16),
+        identifier(_first(node, "spanId", "span_id"), 8),
+        _text(_first(node, "eventName", "event_name") or attributes.get("event.name")),
+        moment(_first(node, "timeUnixNano", "time_unix_nano"))
+        or moment(_first(node, "observedTimeUnixNano", "observed_time_unix_nano")),
+        _value(node.get("body"), nesting),
+        attributes,
+        resource,
+        scope,
+        _dropped(node),
+    )
+
+
+def _attributes(pairs: Any, nesting: int) -> Attributes:
+    attributes = {}
+    for pair in _list(pairs):
+        if pair and (value := _value(pair.get("value"), nesting)) is not None:
+            attributes[_text(pair.get("key"))] = value
+    return attributes
+
+
+def _value(node: Any, nesting: int) -> Any:
+    if not isinstance(node, dict):
+        return node if isinstance(node, str) else None
+    for kind, value in node.items():
+        if value is None:
+            continue
+        match kind:
+            case "stringValue" | "string_value":
+                return value if isinstance(value, str) else None
+            case "intValue" | "int_value":
+                return _integer(value)
+            case "boolValue" | "bool_value":
+                return value in (True, "true")
+            case "doubleValue" | "double_value":
+                return _double(value)
+            case "bytesValue" | "bytes_value":
+                return _base64(value)
+            case "arrayValue" | "array_value" | "kvlistValue" | "kvlist_value":
+                if nesting <= 0:
+                    raise Unusable("a value is nested deeper than the limit (monitor.limits.nesting)")
+                if kind.startswith("kvlist"):
+                    return _attributes(value.get("values"), nesting - 1)
+                return [_value(item, nesting - 1) for item in _list(value.get("values"))]
+    return None
+
+
+def _double(value: Any) -> float | None:
+    try:
+        number = float(value)
+    except (ValueError, TypeError, OverflowError):
+        return None
+    return number if math.isfinite(number) else None
+
+
+def _integer(value: Any) -> int | float | None:
+    try:
+        if -(2**63) <= (number := int(value)) < 2**63:
+            return number
+    except (ValueError, TypeError, OverflowError):
+        pass
+    return _double(value)
+
+
+def _base64(value: Any) -> bytes | None:
+    try:
+        return binascii.a2b_base64(_text(value).replace("-", "+").replace("_", "/") + "==")
+    except ValueError:
+        return None
+
+
+def _dropped(node: Node) -> int:
+    return _count(node.get("droppedAttributesCount") or node.get("dropped_attributes_count"))
+
+
+def _count(value: Any) -> int:
+    return min(moment(value), 2**32 - 1) if value else 0
+
+
+def _first(node: Node, *keys: str) -> Any:
+    for key in keys:
+        if value := node.get(key):
+            return value
+    return None
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def _list(value: Any) -> list[Any]:
+    if value and not isinstance(value, list):
+        raise Unusable("a field that must be a list is not one")
+    return value or []
