@@ -1,0 +1,71 @@
+"""What every model of a file shares: it is immutable, knows its place, and keeps text as it was typed."""
+
+from typing import Annotated, Any, Self
+
+import re2
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ModelWrapValidatorHandler,
+    PrivateAttr,
+    model_validator,
+)
+
+from abs_otel.spec.documents import Map
+from abs_otel.spec.problems import Place
+from abs_otel.spec.variables import PLACEHOLDER
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        validate_by_name=True,
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
+        defer_build=True,
+    )
+
+    _place: Place = PrivateAttr(default=Place())
+
+    @property
+    def place(self) -> Place:
+        """The file and line that this was read from."""
+        return self._place
+
+    @classmethod
+    def _is_text(cls, key: str, written: Map) -> bool:
+        field = cls.model_fields.get(key)
+        return field is not None and field.annotation in (str, str | None, Name | None, Pattern | None)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _from_file(cls, data: Any, build: ModelWrapValidatorHandler[Self]) -> Self:
+        if not isinstance(data, Map):
+            return build(data)
+        model = build(data | {key: text for key, text in data.typed.items() if cls._is_text(key, data)})
+        model._place = data.place
+        return model
+
+
+def _compiles(pattern: str) -> str:
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        re2.compile(PLACEHOLDER.sub("x", pattern), options)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace")
+        if any(opening in cause for opening in ("(?=", "(?!", "(?<=", "(?<!")):
+            cause = "look-ahead and look-behind are not supported. Match the text itself, or negate with `none_of`"
+        elif re2.search(r"escape sequence: \\[1-9]|\(\?P=", cause):
+            cause = "back-references are not supported"
+        raise ValueError(f"`{pattern}` is not an RE2 pattern: {cause}") from None
+    return pattern
+
+
+Name = Annotated[str, Field(min_length=1)]
+Pattern = Annotated[str, AfterValidator(_compiles)]
+Arguments = Annotated[dict[str, Any], Field(min_length=1)]
+Share = Annotated[float, Field(ge=0, le=1)]

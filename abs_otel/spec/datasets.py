@@ -1,0 +1,83 @@
+"""Rows of variables, from JSON, JSON lines or CSV."""
+
+import csv
+import io
+import json
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+from abs_otel.spec.documents import read_text, scalar
+from abs_otel.spec.problems import Place, Problem, SpecError, raise_errors
+from abs_otel.spec.variables import Digits
+
+Row = dict[str, Any]
+
+
+def read_dataset(path: Path) -> list[Row]:
+    """At least one row, or a `SpecError` that lists the bad lines."""
+    text = read_text(path)
+    problems: list[Problem] = []
+    match path.suffix.lower():
+        case ".csv" | ".tsv":
+            rows = _table(text, path, problems)
+        case ".jsonl" | ".ndjson":
+            lines = enumerate(text.split("\n"), 1)
+            rows = [row for number, line in lines for row in _objects(line, Place(path, number), problems)]
+        case _:
+            rows = _objects(text, Place(path, 1), problems)
+    raise_errors(problems)
+    if not rows:
+        raise SpecError([Problem(Place(path), "the dataset has no rows, so nothing would be tested.")])
+    return rows
+
+
+def _objects(text: str, place: Place, problems: list[Problem]) -> list[Row]:
+    try:
+        value = json.loads(text) if text.strip() else []
+    except json.JSONDecodeError as error:
+        fix = " A file with one object to a line must be named .jsonl." if error.msg == "Extra data" else ""
+        at = Place(place.path, place.line + error.lineno - 1)
+        problems.append(Problem(at, f"not valid JSON at column {error.colno}: {error.msg}.{fix}"))
+        return []
+    except (RecursionError, ValueError):
+        problems.append(Problem(place, "a value is nested too deeply, or a number is too long."))
+        return []
+    rows = value if isinstance(value, list) else [value]
+    if not all(isinstance(row, dict) for row in rows):
+        problems.append(Problem(place, 'a row must be an object, such as {"orderId": "8291"}.'))
+    return rows
+
+
+def _table(text: str, path: Path, problems: list[Problem]) -> list[Row]:
+    # Where the comma is the decimal mark, spreadsheets separate with semicolons.
+    delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    columns: list[str] = []
+    rows = []
+    try:
+        for cells in reader:
+            place = Place(path, reader.line_num)
+            if not any(cell.strip() for cell in cells):
+                continue
+            if not columns:
+                columns = [cell.strip() for cell in cells]
+                for name in {name for name in columns if name and columns.count(name) > 1}:
+                    problems.append(Problem(place, f"two columns are named `{name}`. Rename one."))
+                continue
+            pairs = list(zip_longest(columns, cells, fillvalue=""))
+            if any(cell.strip() and not name for name, cell in pairs):
+                fix = f"Name its column in the first row, or put quotes around text that holds {delimiter!r}."
+                problems.append(Problem(place, f"a cell has no column name. {fix}"))
+            rows.append({name: _cell(cell) for name, cell in pairs if name})
+    except csv.Error as error:
+        problems.append(Problem(Place(path, reader.line_num), f"not valid CSV: {error}. Check the quotes."))
+    return rows
+
+
+def _cell(text: str) -> Any:
+    """A boolean or a number where nothing that was typed is lost by it: `007` and `47.50` stay text."""
+    value = scalar(text)
+    if isinstance(value, bool) or (isinstance(value, float) and str(value) == text):
+        return value
+    return Digits(value) if isinstance(value, int) else text

@@ -1,0 +1,185 @@
+"""YAML text to plain values that remember their lines and how they were typed."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from abs_otel.spec.problems import Place, Problem, SpecError
+
+MAX_NESTING = 64
+MAX_ALIASED_VALUES = 100_000
+MAX_ALIASED_CHARACTERS = 10_000_000
+
+# JSON's scalars only. YAML 1.1 would also read `no`, `0123`, `12:30` and `2026-01-05` as other than what was typed.
+_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,99}")
+_DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,99})\.[0-9]+([eE][-+]?[0-9]{1,2})?")
+_PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+class Map(dict[str, Any]):
+    def __init__(self, place: Place = Place()) -> None:  # noqa: B008
+        self.place = place
+        self.places: dict[str, Place] = {}
+        self.typed: dict[str, str] = {}  # the text of each value that was read as a number or a boolean
+
+
+class Items(list[Any]):
+    def __init__(self, place: Place = Place()) -> None:  # noqa: B008
+        self.place = place
+        self.places: dict[int, Place] = {}
+
+
+def scalar(text: str) -> Any:
+    """What unquoted text stands for."""
+    if _WHOLE.fullmatch(text):
+        return int(text)
+    return float(text) if _DECIMAL.fullmatch(text) else _WORDS.get(text.lower(), text)
+
+
+def unmarked(value: Any) -> Any:
+    """The value in built-in types alone."""
+    if isinstance(value, dict):
+        return {key: unmarked(item) for key, item in value.items()}
+    return [unmarked(item) for item in value] if isinstance(value, list) else value
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise SpecError([Problem(Place(path), f"cannot be read: {error.strerror}.")]) from None
+    except UnicodeDecodeError as error:
+        place = Place(path, error.object.count(b"\n", 0, error.start) + 1)
+        raise SpecError([Problem(place, "this is not UTF-8 text. Save the file as UTF-8.")]) from None
+
+
+def parse_documents(text: str, path: Path, problems: list[Problem]) -> list[Any]:
+    """The documents that are not empty, up to the first mistake that cannot be read past."""
+    reader = _Reader(text, path, problems)
+    documents = []
+    try:
+        for event in reader.events:
+            if isinstance(event, yaml.NodeEvent) and (document := reader.value(event, 0)) is not None:
+                documents.append(document)
+    except SpecError as error:
+        problems.extend(error.problems)
+    except yaml.MarkedYAMLError as error:
+        problems.append(_syntax_problem(error, text, path))
+    except yaml.reader.ReaderError as error:
+        character = chr(error.character)
+        place = Place(path, text.count("\n", 0, text.find(character)) + 1)
+        problems.append(Problem(place, f"YAML does not allow the character {character!r}. Save the file as UTF-8."))
+    return documents
+
+
+class _Reader:
+    """Builds values from the parser's events, so that a limit is met before anything large or deep exists."""
+
+    def __init__(self, text: str, path: Path, problems: list[Problem]) -> None:
+        self.events = yaml.parse(text, _PARSER)
+        self._path, self._problems = path, problems
+        self._anchors: dict[str, Any] = {}
+        self._aliased_values = self._aliased_characters = 0
+
+    def value(self, event: Any, depth: int) -> Any:
+        place = self._place(event)
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                message = f"`*{event.anchor}` names no finished anchor above it. If it is text, put it in quotes."
+                raise SpecError([Problem(place, message)])
+            self._charge(self._anchors[event.anchor], depth, place)
+            return self._anchors[event.anchor]
+        _check_depth(depth, place)
+        if event.tag not in (None, "tag:yaml.org,2002:str"):
+            self._problems.append(Problem(place, f"`{event.tag}` reads as a YAML tag. Put the value in quotes."))
+        if isinstance(event, yaml.ScalarEvent):
+            value = event.value if event.style or event.tag else scalar(event.value)
+        else:
+            value = (self._map if isinstance(event, yaml.MappingStartEvent) else self._items)(place, depth + 1)
+        if event.anchor:
+            self._anchors[event.anchor] = value
+        return value
+
+    def _items(self, place: Place, depth: int) -> Items:
+        items = Items(place)
+        while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
+            items.places[len(items)] = self._place(event)
+            items.append(self.value(event, depth))
+        return items
+
+    def _map(self, place: Place, depth: int) -> Map:
+        found, inherited = Map(place), []
+        while not isinstance(key_event := next(self.events), yaml.MappingEndEvent):
+            at = self._place(key_event)
+            self.value(key_event, depth)
+            value = self.value(event := next(self.events), depth)
+            if not isinstance(key_event, yaml.ScalarEvent):
+                message = 'a value that starts with `{{` needs quotes, as in "{{name}}"; a key must be text.'
+                raise SpecError([Problem(at, message)])
+            key = key_event.value
+            merged = value if isinstance(value, list) else [value]
+            if key == "<<" and all(isinstance(other, Map) for other in merged):
+                inherited += merged
+            elif key in found:
+                message = (
+                    f"duplicate key `{key}`: it is also on line {found.places[key].line}, and one would hide the "
+                    "other. Merge the two, or check this line's indentation and its leading `- `."
+                )
+                self._problems.append(Problem(at, message))
+            else:
+                found[key], found.places[key] = value, at
+                if isinstance(event, yaml.ScalarEvent) and isinstance(value, int | float):
+                    found.typed[key] = event.value
+        for other in inherited:
+            for key in [key for key in other if key not in found]:
+                found[key], found.places[key] = other[key], other.places[key]
+                if key in other.typed:
+                    found.typed[key] = other.typed[key]
+        return found
+
+    def _charge(self, value: Any, depth: int, place: Place) -> None:
+        _check_depth(depth, place)
+        self._aliased_values += 1
+        self._aliased_characters += len(value) if isinstance(value, str) else 0
+        if self._aliased_values > MAX_ALIASED_VALUES or self._aliased_characters > MAX_ALIASED_CHARACTERS:
+            message = (
+                f"YAML aliases expand to more than {MAX_ALIASED_VALUES:,} values or {MAX_ALIASED_CHARACTERS:,} "
+                "characters. Use fewer aliases of aliases, or split the file."
+            )
+            raise SpecError([Problem(place, message)])
+        if isinstance(value, dict | list):
+            for item in (*value, *value.values()) if isinstance(value, dict) else value:
+                self._charge(item, depth + 1, place)
+
+    def _place(self, event: Any) -> Place:
+        return Place(self._path, event.start_mark.line + 1)
+
+
+def _check_depth(depth: int, place: Place) -> None:
+    if depth > MAX_NESTING:
+        raise SpecError([Problem(place, f"values are nested more than {MAX_NESTING} levels deep. Flatten them.")])
+
+
+def _syntax_problem(error: yaml.MarkedYAMLError, text: str, path: Path) -> Problem:
+    cause = error.problem or ""
+    unclosed = "quoted scalar" in (error.context or "") and "escape" not in cause
+    mark = error.context_mark if unclosed or "expected ':'" in cause else error.problem_mark
+    lines = text.split("\n")
+    number = min(mark.line + 1 if mark else 1, len(lines))
+    line = lines[number - 1]
+    if "\t" in line[: len(line) - len(line.lstrip())]:
+        fix = "Indent with spaces, not tabs."
+    elif "escape" in cause or "hexdecimal" in cause:
+        fix = "Between double quotes a backslash must be doubled. Use single quotes for a pattern."
+    elif unclosed:
+        fix = "The quote that opens on this line is never closed."
+    elif re.search(r":\s+\{\{", line):
+        fix = 'A value that starts with `{{` needs quotes, as in "{{name}}".'
+    elif "flow" in (error.context or "") and error.context_mark:
+        fix = f"Check the commas and the closing bracket of the `{{` or `[` on line {error.context_mark.line + 1}."
+    else:
+        fix = "Check the indentation: an item's keys line up under its first key. Text that holds `: ` needs quotes."
+    return Problem(Place(path, number), f"not valid YAML: {cause}. {fix}")

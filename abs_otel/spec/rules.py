@@ -1,0 +1,278 @@
+"""Every type of rule, as it is written. What each one means is decided in `abs_otel.rules`."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, ConfigDict, Field, NonNegativeInt, PositiveInt, field_validator, model_validator
+
+from abs_otel.spec import when
+from abs_otel.spec.base import Arguments, Model, Name, Pattern, Share
+from abs_otel.spec.variables import Bindings, as_text, placeholders, substitute
+
+BOUNDS = ("gt", "gte", "lt", "lte")
+
+# Not searched for variables: `when` has its own reader, a judge fills in `prompt`, and `dataset` is an adapter's.
+_UNSUBSTITUTED = {"when", "prompt", "dataset", "evaluations"}
+
+
+def is_bounds(value: Any) -> bool:
+    """Whether a value under a selector's `with` is bounds such as `{gt: 500}`, and not a value to equal."""
+    return isinstance(value, dict) and any(key in value for key in BOUNDS)
+
+
+class Selector(Model):
+    """Picks out steps. A key that is left out matches anything."""
+
+    actor: Name | None = None
+    action: Name | None = None
+    target: Name | None = None
+    with_: Arguments | None = Field(
+        None, alias="with", description="Config only: arguments to equal, or bounds such as `amount: {gt: 500}`."
+    )
+
+    @field_validator("with_")
+    @classmethod
+    def _bounds_are_numbers(cls, arguments: dict[str, Any] | None) -> dict[str, Any] | None:
+        for name, value in (arguments or {}).items():
+            if is_bounds(value) and not all(key in BOUNDS and type(n) in (int, float) for key, n in value.items()):
+                raise ValueError(f"the bounds of `{name}` take only {', '.join(BOUNDS)}, each with a number")
+        return arguments
+
+    @model_validator(mode="after")
+    def _not_empty(self) -> Self:
+        if not (self.actor or self.action or self.target or self.with_):
+            raise ValueError("a selector needs at least one of `actor`, `action` and `target`")
+        return self
+
+
+def _parses(condition: str | None) -> str | None:
+    if condition is not None:
+        when.parse(condition)
+    return condition
+
+
+class Rule(Model):
+    """What all rules share. Keys that no type knows are kept in `model_extra`, for adapters."""
+
+    model_config = ConfigDict(extra="allow")
+
+    type: str
+    id: Name | None = Field(None, description="The rule's name in reports and metrics.")
+    blocking: bool = Field(False, description="If this fails, rules that depend on its step are inconclusive.")
+    threshold: Share | None = Field(None, description="The score that passes.")
+    adapter: Name | None = Field(None, description="The provider that judges this rule.")
+    when: Annotated[str | None, AfterValidator(_parses)] = Field(None, description="Skip the rule unless this holds.")
+    prompt: str | None = None
+    dataset: Any = None
+
+    def written(self) -> dict[str, Any]:
+        """The keys that the author gave, as plain data."""
+        return self.model_dump(mode="json", by_alias=True, exclude_unset=True)
+
+    def walk(self) -> Iterator["Rule"]:
+        """This rule, and every rule inside it."""
+        yield self
+        for child in self.evaluations if isinstance(self, Group) else ():
+            yield from child.walk()
+
+    def selectors(self) -> list[Selector]:
+        """The rule's own selectors, not its children's."""
+        values = [item for _, value in self for item in (value if isinstance(value, tuple) else (value,))]
+        return [value for value in values if isinstance(value, Selector)]
+
+    def variables(self) -> list[str]:
+        """The variables that the rule's own values use, apart from those in `when` and `prompt`."""
+        used = placeholders([value for key, value in self.written().items() if key not in _UNSUBSTITUTED])
+        return list(dict.fromkeys(used))
+
+    def bound(self, bindings: Bindings, *, partial: bool = False) -> Self:
+        """A copy with the variables filled in, its children's too. `prompt` keeps the placeholders that it must."""
+        filled: Self = _bound(self, bindings, partial)
+        return filled
+
+
+def _bound(model: Any, bindings: Bindings, partial: bool) -> Any:
+    def fill(key: str, value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(fill(key, item) for item in value)
+        if isinstance(value, Model):
+            return _bound(value, bindings, partial)
+        filled = substitute(value, bindings, partial=partial or key == "prompt")
+        keeps_type = key == "value" and isinstance(model, ExactMatch)
+        return as_text(filled) if isinstance(value, str) and not keeps_type else filled
+
+    given = model.model_fields_set - {"when", "dataset"}
+    return model.model_copy(update={key: fill(key, value) for key, value in model if key in given})
+
+
+class ExactMatch(Rule):
+    """The content equals `value`."""
+
+    type: Literal["exact_match"]
+    value: Any
+
+
+class Contains(Rule):
+    """The content holds `value`, in any case."""
+
+    type: Literal["contains"]
+    value: Name
+
+
+class Regex(Rule):
+    """`pattern` is found in the content."""
+
+    type: Literal["regex"]
+    pattern: Pattern
+
+
+class Schema(Rule):
+    """The content is valid under a JSON Schema."""
+
+    type: Literal["schema"]
+    schema_: dict[str, Any] = Field(alias="schema")
+
+
+class ToolCall(Rule):
+    """The call happened with these arguments. Both default to the behavior's."""
+
+    type: Literal["tool_call"]
+    target: Name | None = None
+    with_: dict[str, Any] | None = Field(None, alias="with")
+    ordered: bool = True
+
+
+class Sequence(Rule):
+    """The selectors match in this order, with anything in between."""
+
+    type: Literal["sequence"]
+    order: tuple[Selector, ...] = Field(min_length=1)
+
+
+class Eventually(Rule):
+    """Some step matches."""
+
+    type: Literal["eventually"]
+    match: Selector
+
+
+class Never(Rule):
+    """No step matches."""
+
+    type: Literal["never"]
+    match: Selector
+
+
+class Count(Rule):
+    """From `min` to `max` steps match."""
+
+    type: Literal["count"]
+    match: Selector
+    min: NonNegativeInt | None = None
+    max: NonNegativeInt | None = None
+
+    @model_validator(mode="after")
+    def _can_pass(self) -> Self:
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("`min` is above `max`, so the rule can never pass")
+        return self
+
+
+class Within(Rule):
+    """A match comes at most `max_steps` steps after `after`."""
+
+    type: Literal["within"]
+    after: Selector
+    match: Selector
+    max_steps: PositiveInt
+
+
+class Precedes(Rule):
+    """No `then` comes before a `first`. Config only."""
+
+    type: Literal["precedes"]
+    first: Selector
+    then: Selector
+
+
+class VariableConsistency(Rule):
+    """The agent keeps to the value of a variable."""
+
+    type: Literal["variable_consistency"]
+    variable: Name
+
+
+class Expected(Rule):
+    """The behavior with this id matched."""
+
+    type: Literal["expected"]
+    behavior: Name
+    after: Selector | None = None
+    reason: str | None = None
+
+
+class Group(Rule):
+    """All, at least one, or none of the rules inside pass."""
+
+    type: Literal["all_of", "any_of", "none_of"]
+    evaluations: tuple["AnyRule", ...] = Field(min_length=1)
+
+
+class TextMetric(Rule):
+    """The response is close to `ground_truth`."""
+
+    type: Literal["f1", "bleu", "rouge"]
+    ground_truth: str
+    response: str | None = None
+    variant: Literal["rouge1", "rouge2", "rougeL"] = "rougeL"
+    metric: Literal["precision", "recall", "f1"] = "f1"
+
+
+class Judged(Rule):
+    """A model or an adapter gives the score."""
+
+    type: Literal[
+        "llm_judge",
+        "Groundedness",
+        "Relevance",
+        "Coherence",
+        "Fluency",
+        "HateUnfairness",
+        "Violence",
+        "Sexual",
+        "SelfHarm",
+        "custom",
+    ]
+    criteria: str | None = None
+    query: str | None = None
+    context: str | None = None
+    response: str | None = None
+
+    @model_validator(mode="after")
+    def _says_what_to_judge(self) -> Self:
+        if self.type == "llm_judge" and not (self.criteria or self.prompt):
+            raise ValueError("`llm_judge` needs `criteria` or `prompt`")
+        if self.type == "custom" and not self.id:
+            raise ValueError("`custom` needs the `id` that its adapter knows it by")
+        return self
+
+
+AnyRule = Annotated[
+    ExactMatch
+    | Contains
+    | Regex
+    | Schema
+    | ToolCall
+    | Sequence
+    | Eventually
+    | Never
+    | Count
+    | Within
+    | Precedes
+    | VariableConsistency
+    | Expected
+    | Group
+    | TextMetric
+    | Judged,
+    Field(discriminator="type"),
+]

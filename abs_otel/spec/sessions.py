@@ -1,0 +1,116 @@
+"""A session and its behaviors."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, PrivateAttr, field_validator, model_validator
+
+from abs_otel.spec.base import Arguments, Model, Name, Pattern
+from abs_otel.spec.documents import Map
+from abs_otel.spec.rules import AnyRule, Rule
+from abs_otel.spec.variables import Digits
+
+COMMUNICATION = frozenset(
+    ("says", "asks", "responds", "informs", "greets", "clarifies", "confirms", "rejects", "suggests", "shows")
+)
+EXECUTION = frozenset(("calls", "submits", "retrieves", "stores", "updates"))
+INTERACTION = frozenset(("selects", "uploads", "downloads", "approves"))
+VERBS = COMMUNICATION | EXECUTION | INTERACTION | {"hands_off"}
+ACTORS = ("user", "assistant", "tool", "system", "human", "external")
+
+
+class MatchesWhen(Model):
+    """A test of a step's content that replaces the default match."""
+
+    type: Literal["contains", "regex", "llm_judge"]
+    value: Name | None = None
+    pattern: Pattern | None = None
+    criteria: Name | None = None
+
+    @model_validator(mode="after")
+    def _has_its_key(self) -> Self:
+        key = {"contains": "value", "regex": "pattern", "llm_judge": "criteria"}[self.type]
+        if getattr(self, key) is None:
+            raise ValueError(f"type `{self.type}` needs `{key}`")
+        return self
+
+
+class Behavior(Model):
+    """One thing that someone says or does."""
+
+    actor: Name = Field(examples=list(ACTORS))
+    action: Name = Field(examples=sorted(VERBS))
+    id: Name | None = Field(None, description="A name for `requires`, `expected` and references.")
+    target: Name | None = Field(None, description="The tool, recipient or UI element.")
+    content: Any = Field(None, description="What a user sends, what a tool returns, or an example of a reply.")
+    capture: Arguments | None = Field(None, description="Variables, with example values, for the later behaviors.")
+    with_: Arguments | None = Field(None, alias="with", description="Arguments that must be there.")
+    with_only: Arguments | None = Field(None, description="Arguments that must be there, with no others.")
+    evaluations: tuple[AnyRule, ...] = Field((), description="Rules on this step.")
+    optional: bool = Field(False, description="If this does not happen, it is skipped.")
+    requires: Name | None = Field(None, description="Skip this unless the behavior with that id matched.")
+    matches_when: MatchesWhen | None = None
+
+    @classmethod
+    def _is_text(cls, key: str, written: Map) -> bool:
+        return (key == "content" and written.get("actor") != "tool") or super()._is_text(key, written)
+
+    @field_validator("capture")
+    @classmethod
+    def _numbers_may_be_ids(cls, capture: dict[str, Any] | None) -> dict[str, Any] | None:
+        return capture and {name: Digits(value) if type(value) is int else value for name, value in capture.items()}
+
+    @model_validator(mode="after")
+    def _one_kind_of_arguments(self) -> Self:
+        if self.with_ and self.with_only:
+            raise ValueError("a behavior takes `with` or `with_only`, not both")
+        return self
+
+
+class Dataset(Model):
+    """Rows to run the session with. A column is `{{<id>.<column>}}`."""
+
+    id: Name
+    path: Name = Field(description="A JSON, JSONL or CSV file, relative to the session file.")
+
+
+class Session(Model):
+    """One linear conversation, and the rules that hold for it."""
+
+    name: Name = Field(alias="session", description="The session's name in reports and metrics.")
+    description: str = ""
+    abs_version: Literal["0.1", "0.2"] = "0.2"
+    dataset: Dataset | None = None
+    behaviors: tuple[Behavior, ...] = Field(min_length=1)
+    evaluations: tuple[AnyRule, ...] = Field((), description="Rules on the whole conversation.")
+
+    _rows: tuple[dict[str, Any], ...] = PrivateAttr(default=())
+
+    @classmethod
+    def _is_text(cls, key: str, written: Map) -> bool:
+        return key in ("session", "description", "abs_version")
+
+    @property
+    def path(self) -> Path:
+        return self.place.path or Path()
+
+    @property
+    def rows(self) -> tuple[dict[str, Any], ...]:
+        """The rows of the session's own dataset, by bare column name."""
+        return self._rows
+
+    def with_rows(self, rows: list[dict[str, Any]]) -> Self:
+        session = self.model_copy()
+        session._rows = tuple(rows)
+        return session
+
+    def bindings(self, row: dict[str, Any]) -> dict[str, Any]:
+        """A row's values as variables, both as `column` and as `<dataset id>.column`."""
+        prefixed = {f"{self.dataset.id}.{column}": value for column, value in row.items()} if self.dataset else {}
+        return row | prefixed
+
+    def rules(self) -> Iterator[Rule]:
+        """Every rule at any level, those inside groups included."""
+        for rule in (*(rule for behavior in self.behaviors for rule in behavior.evaluations), *self.evaluations):
+            yield from rule.walk()

@@ -1,0 +1,175 @@
+"""The `monitor:` section of `abs.config.yaml`: what ABS has no place for."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ByteSize,
+    Field,
+    PositiveInt,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
+
+from abs_otel.spec.base import Model, Name, Pattern, Share
+from abs_otel.spec.rules import AnyRule, Selector
+from abs_otel.units import parse_duration
+
+MIB = 1 << 20
+
+
+def _seconds(value: Any) -> Any:
+    return parse_duration(value) if isinstance(value, str) else value
+
+
+def _bytes(value: Any) -> int:
+    try:
+        return int(TypeAdapter(ByteSize).validate_python(value))
+    except ValidationError:
+        raise ValueError(f"{value!r} is not a size; write one such as 500MB, 64MiB or 5GB") from None
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float) else value
+
+
+def _beside_config(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path())
+    return folder / path.expanduser()
+
+
+def _web_address(url: str) -> str:
+    if not url.startswith(("http://", "https://")):
+        raise ValueError("the address must start with http:// or https://")
+    return url
+
+
+_AMOUNT = WithJsonSchema({"type": ["string", "number"]})
+Duration = Annotated[float, Field(gt=0), BeforeValidator(_seconds), _AMOUNT]
+Size = Annotated[int, Field(gt=0), BeforeValidator(_bytes), _AMOUNT]
+Names = Annotated[tuple[Name, ...], BeforeValidator(_listed, json_schema_input_type=list[str] | str)]
+File = Annotated[Path, AfterValidator(_beside_config)]
+Address = Annotated[str, AfterValidator(_web_address)]
+
+
+class AppliesTo(Model):
+    """The conversations that a session is for. Every key that is given must hold."""
+
+    service: Name | None = Field(None, description="The `service.name` of a span's resource.")
+    agent: Name | None = Field(None, description="The name of an agent that took part.")
+    attributes: dict[str, str | bool | int | float] = Field({}, description="Values of span or resource attributes.")
+    user_says: Pattern | None = Field(None, description="A pattern found in one of the first two user messages.")
+    step: Selector | None = Field(None, description="A step that the conversation has.")
+
+    @model_validator(mode="after")
+    def _not_empty(self) -> Self:
+        if not any(value for _, value in self):
+            raise ValueError("give `service`, `agent`, `attributes`, `user_says` or `step`, or write `all`")
+        return self
+
+
+class VariableSettings(Model):
+    """How `variable_consistency` finds and compares a variable's values."""
+
+    pattern: Pattern | None = Field(None, description="What a value looks like. Default: the example's shape.")
+    keys: Names = Field((), description="The argument and result keys that hold it.")
+    mode: Literal["supplied", "strict"] | None = None
+
+
+class SessionSettings(Model):
+    """How one session is used on live traffic."""
+
+    applies_to: Literal["all"] | AppliesTo | None = None
+    variables: dict[str, VariableSettings] = Field({})
+    guards: tuple[AnyRule, ...] = Field((), description="More rules, which may use `precedes` and selectors' `with`.")
+    live: Literal["all"] | Names = Field((), description="Names or types of rules that run live only if asked to.")
+
+
+class SimilaritySettings(Model):
+    """How sessions with no `applies_to` are chosen."""
+
+    model: Literal["auto", "wordllama", "minilm", "off"] = "auto"
+    model_dir: File | None = Field(None, description="A folder that holds the MiniLM model.")
+    threshold: Share | None = Field(None, description="The least similarity that matches. Default: the model's own.")
+    margin: Share | None = Field(None, description="The least lead over the next session. Default: the model's own.")
+
+
+class RedactSettings(Model):
+    """Values to replace before anything is judged or stored."""
+
+    presets: Annotated[tuple[Literal["email", "card", "phone"], ...], BeforeValidator(_listed)] = ()
+    patterns: Annotated[tuple[Pattern, ...], BeforeValidator(_listed)] = ()
+    key_file: File | None = Field(None, description="The secret that the replacements are derived from.")
+
+
+class RetentionSettings(Model):
+    """How much the store keeps."""
+
+    age: Duration = 7 * 86400.0
+    size: Size | None = None
+
+
+class LimitSettings(Model):
+    """Bounds on what senders can make the monitor hold."""
+
+    request_size: Size = Field(64 * MIB, description="One request, after decompression.")
+    nesting: PositiveInt = Field(64, description="Levels in one value.")
+    steps: PositiveInt = Field(10_000, description="Steps in one conversation.")
+    open_conversations: PositiveInt = 1_000_000
+    backlog: Size = Field(256 * MIB, description="Accepted bytes that wait to be judged.")
+    read_timeout: Duration = 30.0
+    idle_connection: Duration = 120.0
+    connections: PositiveInt = 1000
+
+
+class ResultSettings(Model):
+    """Where verdicts go besides Prometheus."""
+
+    otlp_endpoint: Address | None = None
+    otlp_headers: dict[str, str] = Field({}, repr=False)
+    log_failures: bool = False
+
+
+class JudgesSettings(Model):
+    """Judged rules on live traffic. They send conversations to a model, so they are off unless enabled."""
+
+    enabled: bool = False
+    sample: Share = Field(0.1, description="The share of conversations that are judged.")
+    per_minute: PositiveInt = 30
+
+
+class MonitorSettings(Model):
+    """Settings of the monitor and of replay."""
+
+    conversation_keys: Names = Field((), description="More attributes that hold a conversation's ID.")
+    ignore_spans: Names = Field((), description="Globs on the names of spans to leave out.")
+    handoffs: dict[str, Literal[False] | Name] = Field(
+        {}, description="For a tool, the target that it hands off to, or false to keep it a call."
+    )
+    targets: dict[str, Names] = Field({}, description="For a target in a session, the observed names or globs.")
+    ignore_examples: Names = Field((), description="Requests that match no session.")
+    similarity: SimilaritySettings = Field(default_factory=SimilaritySettings)
+    trace_url: Address | None = Field(None, description="A link to a trace, with {trace_id} in it.")
+    sessions: dict[str, SessionSettings] = Field({}, description="Settings by session name.")
+    redact: RedactSettings = Field(default_factory=RedactSettings)
+    retention: RetentionSettings = Field(default_factory=RetentionSettings)
+    limits: LimitSettings = Field(default_factory=LimitSettings)
+    results: ResultSettings = Field(default_factory=ResultSettings)
+    judges: JudgesSettings = Field(default_factory=JudgesSettings)
+
+    @field_validator("trace_url")
+    @classmethod
+    def _has_trace_id(cls, url: str | None) -> str | None:
+        if url is not None and "{trace_id}" not in url:
+            raise ValueError("the address needs {trace_id} where the trace's ID goes")
+        return url
+
+    def of(self, session_name: str) -> SessionSettings:
+        """A session's settings, or the defaults if it has none."""
+        return self.sessions.get(session_name) or SessionSettings()
