@@ -1,0 +1,7 @@
+"""The sessions for a conversation."""
+
+from abs_otel.matching.match import Match, MatchedBy
+from abs_otel.matching.matcher import Matcher
+from abs_otel.matching.similarity import Alike, Nearest
+
+__all__ = ["Alike", "Match", "MatchedBy", "Matcher", "Nearest"]

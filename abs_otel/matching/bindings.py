@@ -1,0 +1,122 @@
+"""Sessions that the config binds with `applies_to`, indexed so that a conversation meets only those it may fit."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+
+import re2
+
+from abs_otel.conversation.model import Conversation, Step
+from abs_otel.errors import InputError
+from abs_otel.matching.arguments import arguments_fit
+from abs_otel.matching.targets import Targets
+from abs_otel.names import fold
+from abs_otel.spec import Selector
+from abs_otel.spec.sessions import EXECUTION
+from abs_otel.spec.settings import AppliesTo
+from abs_otel.spec.variables import as_text
+
+_PATTERN_MEMORY = 64 << 20
+
+_Fact = tuple[str, ...]
+"""One thing that a binding asks of a conversation, such as `("service", "shop")`."""
+Facts = set[_Fact]
+
+
+class Bindings:
+    """Every key but `user_says` is a fact. A session holds when the conversation has all of its facts."""
+
+    def __init__(self, bound: Mapping[str, AppliesTo], targets: Targets) -> None:
+        self._targets = targets
+        self._needs = {name: _needs(name, binding) for name, binding in bound.items()}
+        self._selectors = {name: binding.step for name, binding in bound.items() if binding.step}
+        self._selectors_for = lru_cache(maxsize=4096)(self._fitting_selectors)
+        self._has_facts = any(self._needs.values())
+        self.why = {name: _why(binding) for name, binding in bound.items()}
+
+        patterns = {name: binding.user_says for name, binding in bound.items() if binding.user_says}
+        self.worded = list(patterns)
+        self._patterns = _compile(patterns) if patterns else None
+        self._by_fact: dict[_Fact, list[str]] = {}
+        for name, needs in self._needs.items():
+            if name not in patterns:
+                self._by_fact.setdefault(needs[0], []).append(name)
+
+    def facts(self, conversation: Conversation) -> Facts:
+        if not self._has_facts:
+            return set()
+        facts: Facts = {("service", fold(service)) for service in conversation.services}
+        facts.update(("agent", fold(agent)) for agent in conversation.agents)
+        for key, values in conversation.attributes.items():
+            facts.update(_attribute(key, value) for value in values)
+        for step in conversation.steps if self._selectors else ():
+            for name in self._selectors_for(step.actor, step.action, step.target):
+                if _has_arguments(self._selectors[name], step):
+                    facts.add(("step", name))
+        return facts
+
+    def by_facts(self, facts: Facts) -> list[str]:
+        """The sessions that hold and have no `user_says`."""
+        return [name for fact in facts for name in self._by_fact.get(fact, ()) if facts.issuperset(self._needs[name])]
+
+    def by_words(self, text: str, facts: Facts) -> list[str]:
+        """The sessions whose `user_says` is found in the text, and whose other keys hold."""
+        found = text and self._patterns and self._patterns.Match(text.encode(errors="replace"))
+        names = [self.worded[index] for index in sorted(found)] if found else []
+        return [name for name in names if facts.issuperset(self._needs[name])] if self._has_facts else names
+
+    def _fitting_selectors(self, actor: str, action: str, target: str | None) -> list[str]:
+        return [
+            name
+            for name, selector in self._selectors.items()
+            if (selector.actor is None or fold(selector.actor) == fold(actor))
+            and _has_action(selector, action)
+            and (selector.target is None or self._targets.fits(selector.target, target))
+        ]
+
+
+def _has_action(selector: Selector, action: str) -> bool:
+    """Only what the step certainly is: a binding that guessed would put guards on the wrong conversations."""
+    if selector.action is None or fold(selector.action) == fold(action):
+        return True
+    if action == "calls":
+        return selector.action in EXECUTION and selector.target is not None
+    return action == "says" and selector.action == "responds"
+
+
+def _has_arguments(selector: Selector, step: Step) -> bool:
+    return selector.with_ is None or arguments_fit(selector.with_, step) is True
+
+
+def _needs(name: str, binding: AppliesTo) -> list[_Fact]:
+    """The rarest kind of fact comes first, because the index uses that one."""
+    needs: list[_Fact] = [("step", name)] if binding.step else []
+    needs += [("agent", fold(binding.agent))] if binding.agent else []
+    needs += [_attribute(key, as_text(value)) for key, value in binding.attributes.items()]
+    return needs + ([("service", fold(binding.service))] if binding.service else [])
+
+
+def _attribute(key: str, value: str) -> _Fact:
+    return "attribute", key, value.lower() if value in ("True", "False") else value
+
+
+def _why(binding: AppliesTo) -> str:
+    keys = [f"the service is {binding.service}"] if binding.service else []
+    keys += [f"{binding.agent} took part"] if binding.agent else []
+    keys += [f"{key} is {as_text(value)}" for key, value in binding.attributes.items()]
+    keys += [f"the user's opening matches {binding.user_says}"] if binding.user_says else []
+    if step := binding.step:
+        keys.append(" ".join(filter(None, ("it has the step", step.actor, step.action, step.target))))
+    return f"Its applies_to holds: {', and '.join(keys)}."
+
+
+def _compile(patterns: Mapping[str, str]) -> re2.Set:
+    options = re2.Options()
+    options.log_errors, options.max_mem = False, _PATTERN_MEMORY
+    compiled = re2.Set.SearchSet(options)
+    try:
+        for pattern in patterns.values():
+            compiled.Add(pattern)
+        compiled.Compile()
+    except re2.error as error:
+        raise InputError(f"The `user_says` patterns cannot be compiled together ({error}). Simplify them.") from None
+    return compiled

@@ -1,0 +1,124 @@
+"""Guessing a session from how near a request is to the session's own words.
+
+A score has two parts. The cosine against the session's mean vector finds the topic. Coverage, the share of the
+request's words that have a near word in the session, holds back requests that are on the topic and ask for
+something else.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from abs_otel.matching.embeddings import Model, Vector, unit, word_vectors
+from abs_otel.matching.words import any_of_pattern, opening_lines, words_of
+from abs_otel.spec import Session
+
+_COVERAGE_WEIGHT = 0.3
+_SHORTLIST = 4  # coverage is worked out only for the sessions nearest by cosine
+_TEXT_LENGTH = 500  # a request is at the start of a message; what follows is pasted matter
+_CACHED_TEXTS = 16384
+_ALIKE = 0.75  # between means this near, few requests lead by the margin
+_SUGGESTED_WORDS = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Nearest:
+    """The session nearest to a request. It is None where an ignored example is nearer."""
+
+    session: str | None
+    score: float
+    lead: float
+    matches: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Alike:
+    """Two sessions that similarity cannot tell apart."""
+
+    sessions: tuple[str, str]
+    similarity: float
+    applies_to: dict[str, dict[str, str]]  # by session; left out for one that has no word of its own
+
+
+@dataclass(frozen=True, slots=True)
+class _Profile:
+    session: str | None
+    mean: Vector
+    counts: Counter[str]
+    words: Vector
+
+
+class Similarity:
+    def __init__(
+        self,
+        sessions: Sequence[Session],
+        ignored: Sequence[str],
+        model: Model,
+        threshold: float | None = None,
+        margin: float | None = None,
+    ) -> None:
+        self._embed = model.embed
+        self.threshold = model.threshold if threshold is None else threshold
+        self.margin = model.margin if margin is None else margin
+        self._profiles = [self._profile(s.name, f"{s.name}. {s.description}", opening_lines(s)) for s in sessions]
+        self._profiles += [self._profile(None, example, []) for example in ignored]
+        self._means = np.array([profile.mean for profile in self._profiles])
+        self._cached = lru_cache(maxsize=_CACHED_TEXTS)(self._nearest)
+
+    def nearest(self, text: str) -> Nearest:
+        return self._cached(text[:_TEXT_LENGTH])
+
+    def alike(self) -> list[Alike]:
+        cosines = self._means @ self._means.T
+        found = []
+        for row, column in np.argwhere(np.triu(cosines >= _ALIKE, k=1)):
+            one, other = self._profiles[row], self._profiles[column]
+            if one.session is not None and other.session is not None:
+                own = {one.session: _own_words(one, other), other.session: _own_words(other, one)}
+                applies_to = {name: {"user_says": any_of_pattern(words)} for name, words in own.items() if words}
+                found.append(Alike((one.session, other.session), float(cosines[row, column]), applies_to))
+        return found
+
+    def _profile(self, session: str | None, title: str, lines: list[str]) -> _Profile:
+        title, *lines = (_clean(text[:_TEXT_LENGTH]) for text in (title, *lines))
+        # The title is the one line written to describe the request, so many examples must not drown it.
+        mean = self._embed(title) * np.float32(max(len(lines), 1) ** 0.5)
+        for line in lines:
+            mean += self._embed(line)
+        counts = Counter(word for text in (title, *lines) for word in dict.fromkeys(words_of(text)))
+        return _Profile(session, unit(mean), counts, _directions(word_vectors(counts)))
+
+    def _nearest(self, text: str) -> Nearest:
+        words = word_vectors(words_of(text))
+        if not len(words):
+            return Nearest(None, 0.0, 0.0, matches=False)
+        weight = np.linalg.norm(words, axis=1).sum()
+        cosines = self._means @ self._embed(_clean(text))
+        scores = []
+        for index in np.argsort(-cosines)[:_SHORTLIST]:
+            coverage = (words @ self._profiles[index].words.T).max(axis=1, initial=0).sum() / weight
+            scores.append((float((1 - _COVERAGE_WEIGHT) * cosines[index] + _COVERAGE_WEIGHT * coverage), index))
+        (score, best), *others = sorted(scores, reverse=True)
+        session, lead = self._profiles[best].session, score - (others[0][0] if others else 0.0)
+        return Nearest(session, score, lead, session is not None and score >= self.threshold and lead >= self.margin)
+
+
+def _clean(text: str) -> str:
+    """Tokenizers refuse half of a surrogate pair, which JSON can carry."""
+    return text.encode(errors="replace").decode()
+
+
+def _directions(vectors: Vector) -> Vector:
+    directions: Vector = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    return directions
+
+
+def _own_words(profile: _Profile, other: _Profile) -> list[str]:
+    """The weightiest words that the one session uses often, and that start no word of the other."""
+    words = [word for word in profile.counts if not any(theirs.startswith(word) for theirs in other.counts)]
+    pull = dict(zip(words, word_vectors(words) @ profile.mean, strict=True))
+    ranked = sorted(words, key=lambda word: -pull[word] * profile.counts[word])
+    return [word for word in ranked if len(word) > 2][:_SUGGESTED_WORDS]
