@@ -1,0 +1,202 @@
+"""The alerts, in a form that is neither Prometheus's nor Grafana's."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from dashboards.source.queries import (
+    DECIDED,
+    FAILED,
+    SETTLED,
+    closed,
+    inconclusive_share,
+    last_failure,
+    unmatched_share,
+    verdicts,
+)
+from dashboards.source.site import Site
+
+
+@dataclass(frozen=True)
+class Alert:
+    """Texts are Go templates that read only $labels: $value means something else in Grafana."""
+
+    name: str
+    severity: Literal["critical", "warning"]
+    measure: str  # has a value whether or not anything is wrong
+    condition: str
+    lasting: str
+    summary: str
+    description: str
+    page: str = "/conversations"
+
+    def query(self, site: Site) -> str:
+        return site.scoped(f"({self.measure})\n{self.condition}")
+
+    def annotations(self, site: Site) -> dict[str, str]:
+        return {
+            "summary": self.summary,
+            "description": self.description,
+            "conversations_url": site.link(self.page),
+            "runbook_url": f"{site.runbook_url}#{self.name.lower()}",
+        }
+
+
+GUARD = "{{ $labels.session }}: {{ $labels.rule }}"
+# No time filter: the link has to show the evidence however late it is followed.
+CONVERSATIONS = "/conversations?session={{ $labels.session | urlquery }}&rule={{ $labels.rule | urlquery }}"
+FAILURES = CONVERSATIONS + "&verdict=fail"
+OTHER_GUARDS = 'type!="never"'
+
+
+def _never(name: str, severity: Literal["critical", "warning"], matched_by: str, description: str) -> Alert:
+    """Fires for 15 minutes after a failure, or after Prometheus first learns of one.
+
+    The second case is a monitor that judged a failure, died before the next scrape and stayed down. It is limited to
+    failures within the hours looked back on, because of an older one we cannot tell whether it has fired before.
+    """
+    rules = ('type="never"', matched_by)
+    latest = last_failure("15m", *rules)
+    known = last_failure("6h", *rules, offset="15m")
+    return Alert(
+        name,
+        severity,
+        latest,
+        f"> time() - 15 * 60\nor\n({latest}\n> {known})\n> time() - 6 * 3600",
+        lasting="0s",
+        summary=f"The agent broke a never rule. {GUARD}",
+        description=description,
+        page=FAILURES,
+    )
+
+
+ALERTS = [
+    _never(
+        "AbsNeverViolated",
+        "critical",
+        'matched_by=~"attribute|binding"',
+        "Open the newest failing conversation: the offending step is highlighted.",
+    ),
+    _never(
+        "AbsNeverViolatedBySimilarity",
+        "warning",
+        'matched_by="similarity"',
+        "The session was guessed from the user's words. Check first that it fits the conversation.",
+    ),
+    Alert(
+        "AbsFailureRateHigh",
+        "warning",
+        f"{verdicts('30m', OTHER_GUARDS, FAILED)} / {verdicts('30m', OTHER_GUARDS, DECIDED)}",
+        f"> 0.1\nand {verdicts('30m', OTHER_GUARDS, FAILED)} >= 5",
+        # Longer than the idle timeout: failures can count at once and passes only at close, so new traffic looks bad.
+        lasting="15m",
+        summary=f"A guard fails in over 10% of its conversations. {GUARD}",
+        description="Compare a few failing conversations, and ask what changed in the agent or in the session.",
+        page=FAILURES,
+    ),
+    Alert(
+        "AbsInconclusiveShareHigh",
+        "warning",
+        inconclusive_share("1h"),
+        f"> 0.5\nand {verdicts('1h', SETTLED)} >= 20",
+        lasting="15m",
+        summary=f"A guard cannot decide over half of its conversations. {GUARD}",
+        description="It may be missing violations. Each inconclusive verdict gives its reason.",
+        page=CONVERSATIONS + "&verdict=inconclusive",
+    ),
+    Alert(
+        "AbsUnmatchedShareHigh",
+        "warning",
+        unmatched_share("1h"),
+        f"> 0.5\nand {closed('1h')} >= 20",
+        lasting="15m",
+        summary="Over half of all conversations match no session",
+        description="No guard checks them. Look for a binding that no longer holds, or a request without a session.",
+    ),
+    Alert(
+        "AbsGuardTargetNeverSeen",
+        "warning",
+        "max by (session, rule) (abs_rule_target_seen)",
+        # A new worker has seen nothing yet, and without spans no target can be seen.
+        "== 0\nunless max by (session, rule) (max_over_time(abs_rule_target_seen[6h])) == 1\n"
+        'unless on () sum(increase(abs_records_received_total{signal="traces"}[6h])) == 0',
+        lasting="1h",
+        summary=f"A guard names a target that no span has shown. {GUARD}",
+        description="If the agent knows the target by another name, this guard checks nothing. Run abs-otel doctor.",
+        page=CONVERSATIONS,
+    ),
+    Alert(
+        "AbsNoSpans",
+        "warning",
+        'sum(increase(abs_records_received_total{signal="traces"}[15m]))',
+        "== 0",
+        lasting="15m",
+        summary="No spans are reaching abs-otel",
+        description="The guards are silent because they see nothing. Check the agent's exporter and the Collector.",
+    ),
+    Alert(
+        "AbsRequestsRejected",
+        "warning",
+        'sum by (reason) (increase(abs_requests_rejected_total{reason!~"overloaded|store"}[15m]))',
+        "> 0",
+        lasting="0s",
+        summary="abs-otel rejects telemetry: {{ $labels.reason }}",
+        description="Senders do not retry these requests, so their spans are never checked.",
+    ),
+    Alert(
+        "AbsRequestsDeferred",
+        "warning",
+        'sum by (reason) (increase(abs_requests_rejected_total{reason=~"overloaded|store"}[5m]))',
+        "> 0",
+        lasting="10m",
+        summary="abs-otel keeps asking senders to retry: {{ $labels.reason }}",
+        description="A sender without a queue on disk gives up and loses spans. Check the monitor's CPU and disk.",
+    ),
+    Alert(
+        "AbsRecordsUnread",
+        "warning",
+        "sum(increase(abs_records_rejected_total[15m]))\n+ sum(increase(abs_records_unreadable_total[15m]))\n"
+        "+ sum(increase(abs_records_set_aside_total[15m]))",
+        "> 0",
+        lasting="0s",
+        summary="abs-otel could not read some spans or log records",
+        description="Their conversations may be inconclusive or missing. Run abs-otel doctor on the data directory.",
+    ),
+    Alert(
+        "AbsBacklog",
+        "warning",
+        "max(abs_backlog_seconds)",
+        "> 60\nor sum(abs_kafka_lag_records) > 100000",
+        lasting="10m",
+        summary="abs-otel is falling behind",
+        description="Verdicts, and so alerts, come late. Give the monitor more CPU, or add workers.",
+    ),
+    Alert(
+        "AbsReloadFailed",
+        "warning",
+        "min(abs_reload_success)",
+        "== 0",
+        lasting="5m",
+        summary="abs-otel could not load the changed sessions or config",
+        description="The old set is still running, but a restart would fail. Run abs-otel validate.",
+        page="/",
+    ),
+    Alert(
+        "AbsMonitorDown",
+        "critical",
+        # Unlike `up`, this needs no job name, and holds when the target has left service discovery.
+        "count(abs_build_info) or vector(0)",
+        "== 0",
+        lasting="5m",
+        summary="abs-otel is down",
+        description="Prometheus can scrape no monitor and no worker, so no violation can raise an alert.",
+    ),
+    Alert(
+        "AbsInstanceDown",
+        "warning",
+        "up and on (job, instance) max_over_time(abs_build_info[1d])",
+        "== 0\nand on () count(abs_build_info)",
+        lasting="5m",
+        summary="An instance of abs-otel is down: {{ $labels.instance }}",
+        description="Others are up. Workers take over its partitions; a separate monitor's stream goes unchecked.",
+    ),
+]
