@@ -1,5 +1,6 @@
 """ABS files to immutable sessions and settings, with errors by file and line."""
 
+from abs_otel.spec.checks import check_config
 from abs_otel.spec.config import Config
 from abs_otel.spec.loading import load_config, load_sessions, parse_sessions
 from abs_otel.spec.problems import Place, Problem, SpecError
@@ -19,6 +20,7 @@ __all__ = [
     "Selector",
     "Session",
     "SpecError",
+    "check_config",
     "load_config",
     "load_sessions",
     "parse_sessions",

@@ -1,5 +1,8 @@
 """What every model of a file shares: it is immutable, knows its place, and keeps text as it was typed."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 import re2
@@ -10,12 +13,21 @@ from pydantic import (
     Field,
     ModelWrapValidatorHandler,
     PrivateAttr,
+    ValidationInfo,
     model_validator,
 )
 
 from abs_otel.spec.documents import Map
 from abs_otel.spec.problems import Place
-from abs_otel.spec.variables import PLACEHOLDER
+from abs_otel.spec.variables import PLACEHOLDER, Digits
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The context in which a file's values are validated."""
+
+    folder: Path
+    known_keys: Callable[[type["Model"], Map], dict[str, Any]]
 
 
 class Model(BaseModel):
@@ -36,21 +48,26 @@ class Model(BaseModel):
         return self._place
 
     @classmethod
+    def keys_in_file(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+    @classmethod
     def _is_text(cls, key: str, written: Map) -> bool:
         field = cls.model_fields.get(key)
         return field is not None and field.annotation in (str, str | None, Name | None, Pattern | None)
 
     @model_validator(mode="wrap")
     @classmethod
-    def _from_file(cls, data: Any, build: ModelWrapValidatorHandler[Self]) -> Self:
-        if not isinstance(data, Map):
+    def _from_file(cls, data: Any, build: ModelWrapValidatorHandler[Self], info: ValidationInfo) -> Self:
+        if not (isinstance(data, Map) and isinstance(info.context, Reading)):
             return build(data)
-        model = build(data | {key: text for key, text in data.typed.items() if cls._is_text(key, data)})
+        texts = {key: text for key, text in data.typed.items() if cls._is_text(key, data)}
+        model = build(info.context.known_keys(cls, data) | texts)
         model._place = data.place
         return model
 
 
-def _compiles(pattern: str) -> str:
+def compiles(pattern: str) -> str:
     options = re2.Options()
     options.log_errors = False
     try:
@@ -65,7 +82,15 @@ def _compiles(pattern: str) -> str:
     return pattern
 
 
+def _unmarked(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _unmarked(item) for key, item in value.items()}
+    return [_unmarked(item) for item in value] if isinstance(value, list) else value
+
+
 Name = Annotated[str, Field(min_length=1)]
-Pattern = Annotated[str, AfterValidator(_compiles)]
-Arguments = Annotated[dict[str, Any], Field(min_length=1)]
+Pattern = Annotated[str, AfterValidator(compiles)]
+Value = Annotated[Any, AfterValidator(_unmarked)]
+Example = Annotated[Value, AfterValidator(lambda value: Digits(value) if type(value) is int else value)]
+Arguments = Annotated[dict[str, Value], Field(min_length=1)]
 Share = Annotated[float, Field(ge=0, le=1)]

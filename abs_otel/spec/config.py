@@ -1,11 +1,11 @@
 """The whole of `abs.config.yaml`. Outside `monitor:`, None means not set: flags and `ABS_*` variables come first."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, PositiveInt, PrivateAttr
 
-from abs_otel.spec.base import Model
+from abs_otel.spec.base import Example, Model
 from abs_otel.spec.problems import Problem
 from abs_otel.spec.settings import Duration, MonitorSettings
 
@@ -38,7 +38,7 @@ class DefaultsSection(Section):
 
     dataset: str | None = None
     filter: str | None = None
-    vars: dict[str, Any] = Field({})
+    vars: dict[str, Example] = Field({})
     timeout: Duration | None = None
     output: str | None = None
     parallel: PositiveInt | None = None
@@ -93,3 +93,8 @@ class Config(Section):
     @property
     def warnings(self) -> tuple[Problem, ...]:
         return self._warnings
+
+    def loaded(self, warnings: list[Problem]) -> Self:
+        config = self.model_copy()
+        config._warnings = tuple(warnings)
+        return config

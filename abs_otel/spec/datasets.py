@@ -1,6 +1,7 @@
 """Rows of variables, from JSON, JSON lines or CSV."""
 
 import csv
+import glob
 import io
 import json
 from itertools import zip_longest
@@ -12,6 +13,8 @@ from abs_otel.spec.problems import Place, Problem, SpecError, raise_errors
 from abs_otel.spec.variables import Digits
 
 Row = dict[str, Any]
+
+_PAIRED = (".jsonl", ".ndjson", ".csv", ".tsv")
 
 
 def read_dataset(path: Path) -> list[Row]:
@@ -30,6 +33,14 @@ def read_dataset(path: Path) -> list[Row]:
     if not rows:
         raise SpecError([Problem(Place(path), "the dataset has no rows, so nothing would be tested.")])
     return rows
+
+
+def dataset_for(session_path: Path, location: Path) -> list[Row]:
+    """The rows that `--dataset` gives a session. In a folder, `x.abs.yaml` gets those of every `x*.jsonl`, if any."""
+    if not location.is_dir():
+        return read_dataset(location)
+    files = sorted(location.glob(f"{glob.escape(session_path.stem.removesuffix('.abs'))}*"))
+    return [row for file in files if file.suffix.lower() in _PAIRED for row in read_dataset(file)]
 
 
 def _objects(text: str, place: Place, problems: list[Problem]) -> list[Row]:

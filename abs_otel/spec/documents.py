@@ -1,6 +1,7 @@
 """YAML text to plain values that remember their lines and how they were typed."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,19 +17,27 @@ MAX_ALIASED_CHARACTERS = 10_000_000
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,99})\.[0-9]+([eE][-+]?[0-9]{1,2})?")
+_NUMBER_SIGN = re.compile(r" +(#[A-Za-z-]*[0-9]\w*)")
 _PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 class Map(dict[str, Any]):
-    def __init__(self, place: Place = Place()) -> None:  # noqa: B008
-        self.place = place
+    def __init__(self, place: Place) -> None:
         self.places: dict[str, Place] = {}
+        self.place = Place(place.path, place.line, self.places)
         self.typed: dict[str, str] = {}  # the text of each value that was read as a number or a boolean
+
+    def changed(self, **values: Any) -> "Map":
+        """A copy with other values at the same places."""
+        other = Map(self.place)
+        other.update(self, **values)
+        other.places.update(self.places)
+        other.typed = {key: text for key, text in self.typed.items() if key not in values}
+        return other
 
 
 class Items(list[Any]):
-    def __init__(self, place: Place = Place()) -> None:  # noqa: B008
-        self.place = place
+    def __init__(self) -> None:
         self.places: dict[int, Place] = {}
 
 
@@ -37,13 +46,6 @@ def scalar(text: str) -> Any:
     if _WHOLE.fullmatch(text):
         return int(text)
     return float(text) if _DECIMAL.fullmatch(text) else _WORDS.get(text.lower(), text)
-
-
-def unmarked(value: Any) -> Any:
-    """The value in built-in types alone."""
-    if isinstance(value, dict):
-        return {key: unmarked(item) for key, item in value.items()}
-    return [unmarked(item) for item in value] if isinstance(value, list) else value
 
 
 def read_text(path: Path) -> str:
@@ -81,6 +83,7 @@ class _Reader:
     def __init__(self, text: str, path: Path, problems: list[Problem]) -> None:
         self.events = yaml.parse(text, _PARSER)
         self._path, self._problems = path, problems
+        self._lines = text.splitlines()
         self._anchors: dict[str, Any] = {}
         self._aliased_values = self._aliased_characters = 0
 
@@ -88,23 +91,26 @@ class _Reader:
         place = self._place(event)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                message = f"`*{event.anchor}` names no finished anchor above it. If it is text, put it in quotes."
+                message = "a value that starts with `*` must name a finished anchor above it. Put text in quotes."
                 raise SpecError([Problem(place, message)])
             self._charge(self._anchors[event.anchor], depth, place)
             return self._anchors[event.anchor]
         _check_depth(depth, place)
         if event.tag not in (None, "tag:yaml.org,2002:str"):
-            self._problems.append(Problem(place, f"`{event.tag}` reads as a YAML tag. Put the value in quotes."))
+            self._problems.append(Problem(place, "a value that starts with `!` reads as a YAML tag. Put it in quotes."))
         if isinstance(event, yaml.ScalarEvent):
             value = event.value if event.style or event.tag else scalar(event.value)
+            self._check_comment(event, place)
+        elif isinstance(event, yaml.MappingStartEvent):
+            value = self._map(place, depth + 1)
         else:
-            value = (self._map if isinstance(event, yaml.MappingStartEvent) else self._items)(place, depth + 1)
+            value = self._items(depth + 1)
         if event.anchor:
             self._anchors[event.anchor] = value
         return value
 
-    def _items(self, place: Place, depth: int) -> Items:
-        items = Items(place)
+    def _items(self, depth: int) -> Items:
+        items = Items()
         while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
             items.places[len(items)] = self._place(event)
             items.append(self.value(event, depth))
@@ -130,7 +136,7 @@ class _Reader:
                 )
                 self._problems.append(Problem(at, message))
             else:
-                found[key], found.places[key] = value, at
+                found[key], found.places[key] = value, replace(at, keys=value.places) if isinstance(value, Map) else at
                 if isinstance(event, yaml.ScalarEvent) and isinstance(value, int | float):
                     found.typed[key] = event.value
         for other in inherited:
@@ -139,6 +145,12 @@ class _Reader:
                 if key in other.typed:
                     found.typed[key] = other.typed[key]
         return found
+
+    def _check_comment(self, event: Any, place: Place) -> None:
+        line = self._lines[event.end_mark.line] if event.end_mark.line < len(self._lines) else ""
+        if not event.style and (cut := _NUMBER_SIGN.match(line, event.end_mark.column)):
+            message = f"YAML reads `{cut[1]}` and the rest of the line as a comment. To keep it, quote the text."
+            self._problems.append(Problem(place, message, warning=True))
 
     def _charge(self, value: Any, depth: int, place: Place) -> None:
         _check_depth(depth, place)

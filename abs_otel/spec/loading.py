@@ -1,42 +1,135 @@
-"""Files to sessions and config."""
+"""Finds and reads the files of sessions and the config."""
 
+import os
+import re
+from collections.abc import Iterator
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter
 
-from abs_otel.errors import InputError
 from abs_otel.spec.config import Config
-from abs_otel.spec.datasets import read_dataset
+from abs_otel.spec.datasets import Row, read_dataset
 from abs_otel.spec.documents import parse_documents, read_text
-from abs_otel.spec.problems import Problem, raise_errors
+from abs_otel.spec.mistakes import build
+from abs_otel.spec.parsing import read_sessions
+from abs_otel.spec.problems import Place, Problem, SpecError, raise_errors
 from abs_otel.spec.sessions import Session
 
+CONFIG_NAMES = ("abs.config.yaml", "abs.config.yml")
 
-def parse_sessions(text: str, path: Path) -> list[Session]:
+_SESSION_KEY = re.compile(r"""^session *:|\bbehaviou?rs["']? *:""", re.MULTILINE)
+
+
+def load_sessions(path: Path, *, datasets: bool = True) -> list[Session]:
+    """The sessions in a file or under a folder. Without `datasets`, their own dataset files are not read."""
     problems: list[Problem] = []
-    documents = parse_documents(text, path, problems)
+    sessions = survey_sessions(path, problems, datasets=datasets)
     raise_errors(problems)
-    try:
-        sessions = [Session.model_validate(document) for document in documents]
-    except ValidationError as error:
-        raise InputError(f"{path}: {error}") from None
-    return [s.with_rows(read_dataset(path.parent / s.dataset.path)) if s.dataset else s for s in sessions]
+    return sessions
 
 
-def load_sessions(path: Path) -> list[Session]:
-    files = sorted(p for p in path.rglob("*.y*ml") if p.name != "abs.config.yaml") if path.is_dir() else [path]
-    return [session for file in files for session in parse_sessions(read_text(file), file)]
+def parse_sessions(text: str, path: Path, *, datasets: bool = True) -> list[Session]:
+    """The sessions in text, as if it were the file at `path`."""
+    problems: list[Problem] = []
+    sessions = _parse(text.removeprefix("\ufeff"), path, problems, datasets)
+    raise_errors([*problems, *_duplicates(sessions)])
+    return sessions
 
 
 def load_config(path: Path | None) -> Config:
-    places = (folder / "abs.config.yaml" for folder in (Path.cwd(), *Path.cwd().parents))
-    path = path or next((place for place in places if place.is_file()), None)
-    if path is None:
-        return Config()
+    """The config at `path`; else the nearest one from the working directory upwards; else the defaults."""
     problems: list[Problem] = []
-    documents = parse_documents(read_text(path), path, problems)
+    config = survey_config(path, problems)
     raise_errors(problems)
+    return config
+
+
+def find_config() -> Path | None:
+    candidates = (folder / name for folder in (Path.cwd(), *Path.cwd().parents) for name in CONFIG_NAMES)
+    return next((candidate for candidate in candidates if os.path.isfile(candidate)), None)
+
+
+def survey_sessions(path: Path, problems: list[Problem], *, datasets: bool = True) -> list[Session]:
+    """As `load_sessions`, but adds to `problems` and returns what could be read."""
+    before = len(problems)
+    sessions = []
+    folder = os.path.isdir(path)
+    for file in _candidates(path, set(), problems) if folder else [path]:
+        try:
+            text = read_text(file)
+        except SpecError as error:
+            problems.extend(error.problems)
+            continue
+        # Other YAML, such as a Compose file, may share the folder.
+        if not folder or ".abs." in file.name.lower() or _SESSION_KEY.search(text):
+            sessions += _parse(text, file, problems, datasets)
+    if not sessions and len(problems) == before:
+        problems.append(Problem(Place(path), "this folder holds no session. Name session files *.abs.yaml."))
+    problems.extend(_duplicates(sessions))
+    return sessions
+
+
+def survey_config(path: Path | None, problems: list[Problem]) -> Config:
+    """As `load_config`, but adds to `problems`, and returns the defaults if the file cannot be read."""
+    if (path := path or find_config()) is None:
+        return Config()
+    found: list[Problem] = []
     try:
-        return Config.model_validate(documents[0] if documents else {}, context={"folder": path.parent})
-    except ValidationError as error:
-        raise InputError(f"{path}: {error}") from None
+        documents = parse_documents(read_text(path), path, found)
+    except SpecError as error:
+        documents, found = [], error.problems
+    if documents[1:]:
+        found.append(Problem(Place(path), "the config must be one YAML document. Remove the `---` between its parts."))
+    config = build(TypeAdapter(Config), documents[0], Place(path), found) if documents else None
+    problems.extend(found)
+    return (config or Config()).loaded([problem for problem in found if problem.warning])
+
+
+def _candidates(folder: Path, seen: set[str], problems: list[Problem]) -> Iterator[Path]:
+    # A ConfigMap shows each file by its name, as a link into the hidden folder `..data`.
+    seen.add(os.path.realpath(folder))
+    try:
+        paths = sorted(folder.iterdir())
+    except OSError as error:
+        problems.append(Problem(Place(folder), f"cannot be read: {error.strerror}."))
+        return
+    for path in paths:
+        name, real = path.name.lower(), os.path.realpath(path)
+        if name.startswith(".") or name in CONFIG_NAMES or real in seen:
+            continue
+        if os.path.isdir(path):
+            yield from _candidates(path, seen, problems)
+        elif name.endswith((".yaml", ".yml", ".abs.json")):
+            seen.add(real)
+            yield path
+
+
+def _parse(text: str, path: Path, problems: list[Problem], datasets: bool) -> list[Session]:
+    found: list[Problem] = []
+    sessions = read_sessions(text, path, found)
+    problems.extend(found)
+    warnings = [problem for problem in found if problem.warning]
+    return [session.loaded(_rows(session, problems) if datasets else [], warnings) for session in sessions]
+
+
+def _rows(session: Session, problems: list[Problem]) -> list[Row]:
+    if session.dataset is None:
+        return []
+    path = session.path.parent / session.dataset.path
+    if not os.path.exists(path):
+        message = f"there is no dataset at {path}. Its path is relative to the session file."
+        problems.append(Problem(session.dataset.place.of("path"), message))
+        return []
+    try:
+        return read_dataset(path)
+    except SpecError as error:
+        problems.extend(error.problems)
+        return []
+
+
+def _duplicates(sessions: list[Session]) -> Iterator[Problem]:
+    first: dict[str, Session] = {}
+    for session in sessions:
+        if (other := first.setdefault(session.name, session)) is not session:
+            message = f"the session `{session.name}` is also at {other.place.of('session')}. Rename one of them."
+            yield Problem(session.place.of("session"), message)

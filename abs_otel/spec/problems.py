@@ -1,9 +1,10 @@
 """What is wrong with a file, and where."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
+from typing import Any
 
 from abs_otel.errors import InputError
 from abs_otel.names import fold
@@ -15,6 +16,11 @@ class Place:
 
     path: Path | None = field(default=None, compare=False)
     line: int = field(default=0, compare=False)  # from 1; 0 is the whole file
+    keys: Mapping[Any, "Place"] = field(default_factory=dict, compare=False, repr=False)
+
+    def of(self, key: str) -> "Place":
+        """The line of one key in the map that starts here."""
+        return self.keys.get(key, self)
 
     def __str__(self) -> str:
         return f"{self.path}:{self.line}" if self.line else str(self.path or "settings")

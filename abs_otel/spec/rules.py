@@ -1,23 +1,33 @@
 """Every type of rule, as it is written. What each one means is decided in `abs_otel.rules`."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, ConfigDict, Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from abs_otel.spec import when
-from abs_otel.spec.base import Arguments, Model, Name, Pattern, Share
+from abs_otel.spec.base import Arguments, Example, Model, Name, Pattern, Share, Value, compiles
+from abs_otel.spec.documents import Map
 from abs_otel.spec.variables import Bindings, as_text, placeholders, substitute
 
 BOUNDS = ("gt", "gte", "lt", "lte")
 
 # Not searched for variables: `when` has its own reader, a judge fills in `prompt`, and `dataset` is an adapter's.
 _UNSUBSTITUTED = {"when", "prompt", "dataset", "evaluations"}
+_FILLED_BY_JUDGES = ("criteria", "query", "context", "response", "trace")
 
 
 def is_bounds(value: Any) -> bool:
     """Whether a value under a selector's `with` is bounds such as `{gt: 500}`, and not a value to equal."""
     return isinstance(value, dict) and any(key in value for key in BOUNDS)
+
+
+def entries(value: Any) -> Iterator[tuple[str, Any]]:
+    """Each key with its value, at any depth."""
+    if isinstance(value, dict):
+        yield from value.items()
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from entries(item)
 
 
 class Selector(Model):
@@ -63,7 +73,11 @@ class Rule(Model):
     adapter: Name | None = Field(None, description="The provider that judges this rule.")
     when: Annotated[str | None, AfterValidator(_parses)] = Field(None, description="Skip the rule unless this holds.")
     prompt: str | None = None
-    dataset: Any = None
+    dataset: Value = None
+
+    @classmethod
+    def _is_text(cls, key: str, written: Map) -> bool:
+        return key == "when" or super()._is_text(key, written)
 
     def written(self) -> dict[str, Any]:
         """The keys that the author gave, as plain data."""
@@ -83,7 +97,7 @@ class Rule(Model):
     def variables(self) -> list[str]:
         """The variables that the rule's own values use, apart from those in `when` and `prompt`."""
         used = placeholders([value for key, value in self.written().items() if key not in _UNSUBSTITUTED])
-        return list(dict.fromkeys(used))
+        return [name for name in dict.fromkeys(used) if not (isinstance(self, Judged) and name in _FILLED_BY_JUDGES)]
 
     def bound(self, bindings: Bindings, *, partial: bool = False) -> Self:
         """A copy with the variables filled in, its children's too. `prompt` keeps the placeholders that it must."""
@@ -92,13 +106,16 @@ class Rule(Model):
 
 
 def _bound(model: Any, bindings: Bindings, partial: bool) -> Any:
+    if isinstance(model, Judged):
+        bindings = {name: "{{" + name + "}}" for name in _FILLED_BY_JUDGES} | dict(bindings)
+
     def fill(key: str, value: Any) -> Any:
         if isinstance(value, tuple):
             return tuple(fill(key, item) for item in value)
         if isinstance(value, Model):
             return _bound(value, bindings, partial)
         filled = substitute(value, bindings, partial=partial or key == "prompt")
-        keeps_type = key == "value" and isinstance(model, ExactMatch)
+        keeps_type = (key == "value" and isinstance(model, ExactMatch)) or key in (model.model_extra or ())
         return as_text(filled) if isinstance(value, str) and not keeps_type else filled
 
     given = model.model_fields_set - {"when", "dataset"}
@@ -109,7 +126,7 @@ class ExactMatch(Rule):
     """The content equals `value`."""
 
     type: Literal["exact_match"]
-    value: Any
+    value: Example
 
 
 class Contains(Rule):
@@ -130,7 +147,26 @@ class Schema(Rule):
     """The content is valid under a JSON Schema."""
 
     type: Literal["schema"]
-    schema_: dict[str, Any] = Field(alias="schema")
+    schema_: dict[str, Value] = Field(alias="schema")
+
+    @field_validator("schema_")
+    @classmethod
+    def _is_json_schema(cls, schema: dict[str, Any]) -> dict[str, Any]:
+        import jsonschema  # slow to import, and few sessions have a schema
+
+        if not isinstance(schema.get("$schema", ""), str):
+            raise ValueError("`$schema` must be text")
+        draft = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
+        for error in draft(draft.META_SCHEMA).iter_errors(schema):
+            if not any(placeholders(error.instance)):
+                raise ValueError(f"not a valid JSON Schema at {error.json_path}: {error.message}")
+        for key, value in entries(schema):
+            if key == "pattern" and isinstance(value, str):
+                compiles(value)
+            elif key == "patternProperties" and isinstance(value, dict):
+                for pattern in value:
+                    compiles(pattern)
+        return schema
 
 
 class ToolCall(Rule):
@@ -138,7 +174,7 @@ class ToolCall(Rule):
 
     type: Literal["tool_call"]
     target: Name | None = None
-    with_: dict[str, Any] | None = Field(None, alias="with")
+    with_: dict[str, Value] | None = Field(None, alias="with")
     ordered: bool = True
 
 
@@ -276,3 +312,7 @@ AnyRule = Annotated[
     | Judged,
     Field(discriminator="type"),
 ]
+
+RULE_TYPES: dict[str, type[Rule]] = {
+    name: model for model in get_args(get_args(AnyRule)[0]) for name in get_args(model.model_fields["type"].annotation)
+}

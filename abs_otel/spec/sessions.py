@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, PrivateAttr, field_validator, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
-from abs_otel.spec.base import Arguments, Model, Name, Pattern
+from abs_otel.spec.base import Arguments, Example, Model, Name, Pattern, Value
 from abs_otel.spec.documents import Map
+from abs_otel.spec.problems import Problem
 from abs_otel.spec.rules import AnyRule, Rule
-from abs_otel.spec.variables import Digits
 
 COMMUNICATION = frozenset(
     ("says", "asks", "responds", "informs", "greets", "clarifies", "confirms", "rejects", "suggests", "shows")
@@ -43,8 +43,8 @@ class Behavior(Model):
     action: Name = Field(examples=sorted(VERBS))
     id: Name | None = Field(None, description="A name for `requires`, `expected` and references.")
     target: Name | None = Field(None, description="The tool, recipient or UI element.")
-    content: Any = Field(None, description="What a user sends, what a tool returns, or an example of a reply.")
-    capture: Arguments | None = Field(None, description="Variables, with example values, for the later behaviors.")
+    content: Value = Field(None, description="What a user sends, what a tool returns, or an example of a reply.")
+    capture: dict[str, Example] | None = Field(None, min_length=1, description="Variables for the later behaviors.")
     with_: Arguments | None = Field(None, alias="with", description="Arguments that must be there.")
     with_only: Arguments | None = Field(None, description="Arguments that must be there, with no others.")
     evaluations: tuple[AnyRule, ...] = Field((), description="Rules on this step.")
@@ -55,11 +55,6 @@ class Behavior(Model):
     @classmethod
     def _is_text(cls, key: str, written: Map) -> bool:
         return (key == "content" and written.get("actor") != "tool") or super()._is_text(key, written)
-
-    @field_validator("capture")
-    @classmethod
-    def _numbers_may_be_ids(cls, capture: dict[str, Any] | None) -> dict[str, Any] | None:
-        return capture and {name: Digits(value) if type(value) is int else value for name, value in capture.items()}
 
     @model_validator(mode="after")
     def _one_kind_of_arguments(self) -> Self:
@@ -86,6 +81,7 @@ class Session(Model):
     evaluations: tuple[AnyRule, ...] = Field((), description="Rules on the whole conversation.")
 
     _rows: tuple[dict[str, Any], ...] = PrivateAttr(default=())
+    _warnings: tuple[Problem, ...] = PrivateAttr(default=())
 
     @classmethod
     def _is_text(cls, key: str, written: Map) -> bool:
@@ -100,9 +96,14 @@ class Session(Model):
         """The rows of the session's own dataset, by bare column name."""
         return self._rows
 
-    def with_rows(self, rows: list[dict[str, Any]]) -> Self:
+    @property
+    def warnings(self) -> tuple[Problem, ...]:
+        """What looks wrong in the session's file, though ABS allows it."""
+        return self._warnings
+
+    def loaded(self, rows: list[dict[str, Any]], warnings: list[Problem]) -> Self:
         session = self.model_copy()
-        session._rows = tuple(rows)
+        session._rows, session._warnings = tuple(rows), tuple(warnings)
         return session
 
     def bindings(self, row: dict[str, Any]) -> dict[str, Any]:

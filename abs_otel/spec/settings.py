@@ -7,8 +7,10 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     ByteSize,
+    Discriminator,
     Field,
     PositiveInt,
+    Tag,
     TypeAdapter,
     ValidationError,
     ValidationInfo,
@@ -17,7 +19,8 @@ from pydantic import (
     model_validator,
 )
 
-from abs_otel.spec.base import Model, Name, Pattern, Share
+from abs_otel.spec.base import Model, Name, Pattern, Reading, Share
+from abs_otel.spec.documents import Map
 from abs_otel.spec.rules import AnyRule, Selector
 from abs_otel.units import parse_duration
 
@@ -39,9 +42,25 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else value
 
 
+def _handoff_target(value: Any) -> Any:
+    if value is False or str(value).lower() in ("no", "off"):
+        return False
+    if not (value and isinstance(value, str)):
+        raise ValueError("give the target that the tool hands off to, or false to keep it a call")
+    return value
+
+
+def _attribute_values(value: Any) -> Any:
+    if not isinstance(value, Map):
+        return value
+    if nested := [key for key, item in value.items() if not isinstance(item, str | int | float)]:
+        raise ValueError(f"`{nested[0]}` must be one text, number or boolean")
+    # `1.10` is a version, and not the number 1.1.
+    return value | {key: text for key, text in value.typed.items() if text.lower() != str(value[key]).lower()}
+
+
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
-    folder: Path = (info.context or {}).get("folder", Path())
-    return folder / path.expanduser()
+    return (info.context.folder if isinstance(info.context, Reading) else Path()) / path.expanduser()
 
 
 def _web_address(url: str) -> str:
@@ -63,7 +82,9 @@ class AppliesTo(Model):
 
     service: Name | None = Field(None, description="The `service.name` of a span's resource.")
     agent: Name | None = Field(None, description="The name of an agent that took part.")
-    attributes: dict[str, str | bool | int | float] = Field({}, description="Values of span or resource attributes.")
+    attributes: Annotated[dict[str, str | bool | int | float], BeforeValidator(_attribute_values)] = Field(
+        {}, description="Values of span or resource attributes."
+    )
     user_says: Pattern | None = Field(None, description="A pattern found in one of the first two user messages.")
     step: Selector | None = Field(None, description="A step that the conversation has.")
 
@@ -72,6 +93,17 @@ class AppliesTo(Model):
         if not any(value for _, value in self):
             raise ValueError("give `service`, `agent`, `attributes`, `user_says` or `step`, or write `all`")
         return self
+
+
+# Told which side of a union is meant, pydantic reports that side's errors alone.
+Binding = Annotated[
+    Annotated[Literal["all"], Tag("(word)")] | Annotated[AppliesTo, Tag("(keys)")],
+    Discriminator(lambda value: "(word)" if isinstance(value, str) else "(keys)"),
+]
+OptIn = Annotated[
+    Annotated[Literal["all"], Tag("(word)")] | Annotated[Names, Tag("(names)")],
+    Discriminator(lambda value: "(word)" if value == "all" else "(names)"),
+]
 
 
 class VariableSettings(Model):
@@ -85,10 +117,10 @@ class VariableSettings(Model):
 class SessionSettings(Model):
     """How one session is used on live traffic."""
 
-    applies_to: Literal["all"] | AppliesTo | None = None
+    applies_to: Binding | None = None
     variables: dict[str, VariableSettings] = Field({})
     guards: tuple[AnyRule, ...] = Field((), description="More rules, which may use `precedes` and selectors' `with`.")
-    live: Literal["all"] | Names = Field((), description="Names or types of rules that run live only if asked to.")
+    live: OptIn = Field((), description="Names or types of rules that run live only if asked to.")
 
 
 class SimilaritySettings(Model):
@@ -149,7 +181,7 @@ class MonitorSettings(Model):
 
     conversation_keys: Names = Field((), description="More attributes that hold a conversation's ID.")
     ignore_spans: Names = Field((), description="Globs on the names of spans to leave out.")
-    handoffs: dict[str, Literal[False] | Name] = Field(
+    handoffs: dict[str, Annotated[Literal[False] | Name, BeforeValidator(_handoff_target)]] = Field(
         {}, description="For a tool, the target that it hands off to, or false to keep it a call."
     )
     targets: dict[str, Names] = Field({}, description="For a target in a session, the observed names or globs.")

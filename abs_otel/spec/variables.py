@@ -14,7 +14,7 @@ Bindings = Mapping[str, Any]
 
 
 class Digits(int):
-    """A whole number from an unquoted `capture` or a CSV cell. It may be an ID, so it is `same` as its text too."""
+    """A whole number given bare to a variable or in a CSV cell. It may be an ID, so it is `same` as its text too."""
 
 
 class UnboundVariableError(InputError):

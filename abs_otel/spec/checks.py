@@ -1,0 +1,129 @@
+"""Mistakes that show only across a session's parts, or between the sessions and the config."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from abs_otel.names import fold
+from abs_otel.spec import rules
+from abs_otel.spec.config import Config
+from abs_otel.spec.problems import Place, Problem, in_order, nearest, raise_errors, suggest
+from abs_otel.spec.rules import Rule, Selector
+from abs_otel.spec.sessions import ACTORS, VERBS, Behavior, Session
+
+_GUARDS = "Write the rule under monitor.sessions.<name>.guards in abs.config.yaml."
+_REFERENCES = ("query", "context", "response", "ground_truth")
+_SPACED_PLACEHOLDER = re.compile(r"\{\{( +[\w.]+ *|[\w.]+ +)\}\}")
+
+
+def check_session(session: Session) -> Iterator[Problem]:
+    seen: dict[str, Behavior] = {}
+    ids = _ids(session)
+    for behavior in session.behaviors:
+        if behavior.requires and behavior.requires not in seen:
+            place = behavior.place.of("requires")
+            if behavior.requires in ids:
+                yield Problem(place, f"`{behavior.requires}` does not come earlier, so this would always be skipped.")
+            else:
+                yield _unknown_id(behavior.requires, seen, place)
+        if behavior.id and seen.setdefault(behavior.id, behavior) is not behavior:
+            message = f"the id `{behavior.id}` is also at {seen[behavior.id].place}. Give each behavior its own."
+            yield Problem(behavior.place.of("id"), message, warning=True)
+        yield from _misspelt_words(behavior)
+        for key, value in (("content", behavior.content), ("with", behavior.with_), ("with_only", behavior.with_only)):
+            if found := _SPACED_PLACEHOLDER.search(str(value)):
+                message = f"`{found[0]}` is sent as it stands. For a variable, remove the spaces inside the braces."
+                yield Problem(behavior.place.of(key), message, warning=True)
+        for rule in (inner for outer in behavior.evaluations for inner in outer.walk()):
+            if isinstance(rule, rules.Expected):
+                yield Problem(rule.place, "`expected` is about the whole session. Move it to the top `evaluations`.")
+    for rule in session.rules():
+        if isinstance(rule, rules.Precedes):
+            yield Problem(rule.place, f"`precedes` is not part of ABS. {_GUARDS}")
+        for selector in rule.selectors():
+            if selector.with_:
+                yield Problem(selector.place.of("with"), f"a selector in ABS has no `with`. {_GUARDS}")
+        yield from _check_rule(rule, session)
+
+
+def config_problems(config: Config, sessions: Sequence[Session]) -> Iterator[Problem]:
+    monitor = config.monitor
+    named = {session.name: session for session in sessions}
+    # A name close to a session that has its own settings is another session, kept in a file that is not loaded.
+    unset = [name for name in named if name not in monitor.sessions]
+    for name, settings in monitor.sessions.items():
+        place = monitor.place.of("sessions").of(name)
+        if name in named:
+            for rule in (inner for outer in settings.guards for inner in outer.walk()):
+                yield from _check_rule(rule, named[name])
+        elif near := nearest(name, unset, cutoff=0.8):
+            yield Problem(place, f"no session is named `{name}`. Did you mean `{near}`?")
+        else:
+            yield Problem(place, f"no loaded session is named `{name}`, so its settings are not used.", warning=True)
+
+
+def check_config(config: Config, sessions: Sequence[Session]) -> list[Problem]:
+    """The warnings about the config, the sessions and how they fit together. Raises `SpecError` on an error."""
+    problems = [*config.warnings, *config_problems(config, sessions)]
+    raise_errors(problems)
+    return in_order([*problems, *(warning for session in sessions for warning in session.warnings)])
+
+
+def _check_rule(rule: Rule, session: Session) -> Iterator[Problem]:
+    for selector in rule.selectors():
+        yield from _misspelt_words(selector)
+    match rule:
+        case rules.Expected() if rule.behavior not in _ids(session):
+            yield _unknown_id(rule.behavior, _ids(session), rule.place.of("behavior"))
+        case rules.Sequence():
+            for selector in rule.order:
+                first = next((behavior for behavior in session.behaviors if _fits(selector, behavior)), None)
+                if first and first.optional:
+                    message = f"a `sequence` cannot demand the optional behavior at {first.place}."
+                    yield Problem(selector.place, f"{message} Use an `expected` rule with `after`.")
+        case rules.Count() if not rule.min and rule.max is None:
+            yield Problem(rule.place, "this `count` can never fail. Give it a `min` or a `max`.", warning=True)
+        case rules.Schema():
+            for key, value in rules.entries(rule.schema_):
+                if key == "$ref" and isinstance(value, str) and not value.startswith("#"):
+                    message = f"the `$ref` to `{value}` is never fetched. Copy that schema under `$defs`."
+                    yield Problem(rule.place.of("schema"), message, warning=True)
+        case rules.Judged() | rules.TextMetric():
+            for key in _REFERENCES:
+                yield from _check_reference(getattr(rule, key, None) or "", session, rule.place.of(key))
+
+
+def _check_reference(text: str, session: Session, place: Place) -> Iterator[Problem]:
+    known = ["self", *_ids(session)]
+    for behavior in session.behaviors:
+        known += [f"{name}.{behavior.action}" for name in (behavior.id, behavior.actor) if name]
+    owner, dot, verb = text.partition(".")
+    if text in known or (owner in ACTORS and verb in VERBS) or not re.fullmatch(r"[\w-]+(\.\w+)?", text):
+        return
+    if nearest(text, known, cutoff=0.8) or (dot and (verb in VERBS or owner in known)):
+        fix = suggest(text, known, "Refer to a step as <id>.<action>.")
+        yield Problem(place, f"`{text}` refers to no step, so it is scored as literal text. {fix}", warning=True)
+
+
+def _misspelt_words(step: Behavior | Selector) -> Iterator[Problem]:
+    """Any actor or verb is legal, but a near miss of a standard one matches nothing."""
+    for key, word, known in (("actor", step.actor, ACTORS), ("action", step.action, VERBS)):
+        if word and word not in known and (near := nearest(word, known, cutoff=0.8)):
+            message = f"`{word}` is not a standard {key}, so it may never match. Did you mean `{near}`?"
+            yield Problem(step.place.of(key), message, warning=True)
+
+
+def _fits(selector: Selector, behavior: Behavior) -> bool:
+    return (
+        selector.actor in (None, behavior.actor)
+        and selector.action in (None, behavior.action)
+        and (selector.target is None or fold(selector.target) == fold(behavior.target or ""))
+    )
+
+
+def _ids(session: Session) -> list[str]:
+    return [behavior.id for behavior in session.behaviors if behavior.id]
+
+
+def _unknown_id(name: str, ids: Iterable[str], place: Place) -> Problem:
+    fix = suggest(name, ids, f"Add `id: {name}` to the behavior that is meant.")
+    return Problem(place, f"no behavior has the id `{name}`. {fix}")

@@ -1,0 +1,145 @@
+"""Builds a model from a file's values, and says what is wrong with them in the author's terms."""
+
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import ErrorDetails
+
+from abs_otel.spec.base import Model, Reading
+from abs_otel.spec.config import Config, Section
+from abs_otel.spec.documents import Items, Map
+from abs_otel.spec.problems import Place, Problem, nearest, suggest
+from abs_otel.spec.rules import RULE_TYPES, Judged, Rule, Selector
+from abs_otel.spec.sessions import Behavior, Session
+from abs_otel.spec.settings import AppliesTo, MonitorSettings, SessionSettings
+
+Built = TypeVar("Built")
+
+_RULE_KEYS = {key for model in RULE_TYPES.values() for key in model.keys_in_file()}
+_SELECTOR_KEYS = set(Selector.keys_in_file())
+_EXPECTED = {
+    "string_type": "text (put it in quotes)",
+    "path_type": "a path",
+    "tuple_type": "a list, with `- ` before each item",
+    "dict_type": "a map of `key: value` lines",
+    "model_type": "a map of `key: value` lines",
+    "model_attributes_type": "a map of `key: value` lines",
+    "bool_type": "true or false",
+    "bool_parsing": "true or false",
+    "int_type": "a whole number",
+    "int_parsing": "a whole number",
+    "int_from_float": "a whole number",
+    "float_type": "a number",
+    "float_parsing": "a number",
+}
+
+
+def build(adapter: TypeAdapter[Built], data: Any, place: Place, problems: list[Problem]) -> Built | None:
+    """The model, if one can be made. Unknown keys are reported without failing, so that later checks still run."""
+    folder = place.path.parent if place.path else Path()
+    reading = Reading(folder, lambda model, written: _known_keys(model, written, problems))
+    try:
+        return adapter.validate_python(data, context=reading)
+    except ValidationError as error:
+        for details in error.errors():
+            # A list whose items were all refused is also called too short.
+            if not (details["type"] == "too_short" and details["input"]):
+                problems.append(_explain(details, data, place))
+        return None
+
+
+def _known_keys(model: type[Model], written: Map, problems: list[Problem]) -> dict[str, Any]:
+    known = model.keys_in_file()
+    values = {key: value for key, value in written.items() if value is not None or key == "value"}
+    for key in [key for key in written if key not in known]:
+        if problem := _unknown_key(model, key, written):
+            problems.append(problem)
+        if model.model_config.get("extra") == "forbid":
+            value = values.pop(key, None)
+            # Read as what was meant, or one typo would also be reported as a missing key.
+            if value is not None and (meant := nearest(key, known)) and not _home(model, key, written):
+                values.setdefault(meant, value)
+    return values
+
+
+def _unknown_key(model: type[Model], key: str, written: Map) -> Problem | None:
+    known, place = model.keys_in_file(), written.places[key]
+    home, near = _home(model, key, written), nearest(key, known)
+    if issubclass(model, Rule):
+        if not (home or near):
+            return None
+        return Problem(place, f"`{written['type']}` ignores `{key}`. {home or suggest(key, known)}", warning=True)
+    # Ignoring a misplaced `monitor` key would quietly switch off guards or redaction.
+    for_monitor = model is Config and (near == "monitor" or (bool(home) and "monitor" in written))
+    warning = issubclass(model, Section) and not for_monitor
+    return Problem(place, f"unknown key `{key}`. {home or suggest(key, known)}", warning)
+
+
+def _home(model: type[Model], key: str, written: Map) -> str | None:
+    """Where a key belongs, if it is one that has lost its indentation."""
+    if issubclass(model, Rule):
+        if key in _SELECTOR_KEYS and model is not Judged:
+            return "If it is part of a selector, indent it under the selector's key."
+        return "It is a key of another type of rule." if key in _RULE_KEYS and model is not Judged else None
+    if model in (Session, Behavior) and key in _RULE_KEYS - set(Behavior.keys_in_file()):
+        return "It belongs to a rule: indent it to line up with that rule's `type`, under `evaluations`."
+    homes: dict[type[Model], list[tuple[type[Model], str]]] = {
+        Session: [(Behavior, "its behavior's `- `")],
+        Config: [(MonitorSettings, "`monitor`")],
+        MonitorSettings: [(SessionSettings, "a session's name in `sessions`")],
+        SessionSettings: [(AppliesTo, "`applies_to`")],
+    }
+    for inner, where in homes.get(model, []):
+        if key in inner.keys_in_file():
+            return f"Indent it under {where}."
+    before = [other for other in list(written)[: list(written).index(key)] if other in model.keys_in_file()]
+    if before and written[before[-1]] is None and not nearest(key, model.keys_in_file()):
+        return f"`{before[-1]}` above it is empty: if it belongs there, indent it."
+    return None
+
+
+def _explain(details: ErrorDetails, data: Any, place: Place) -> Problem:
+    kind, given, context = details["type"], details["input"], details.get("ctx", {})
+    place, key, parent = _locate(details["loc"], data, place)
+    subject = f"`{key}`" if key else "this item"
+    if kind == "missing":
+        missing = details["loc"][-1]
+        owner = f"`{parent['type']}`" if "type" in parent else "this entry"
+        state = "is empty" if missing in parent else "is missing"
+        message = f"{owner} needs `{missing}`, which {state}. Add it, or check the indentation of the lines below."
+    elif kind == "union_tag_invalid":
+        place = given.places.get("type", place)
+        message = f"unknown rule type `{context['tag']}`. {suggest(context['tag'], RULE_TYPES)}"
+    elif kind == "union_tag_not_found":
+        misspelt = nearest("type", given)
+        fix = (
+            f"Is `{misspelt}` meant to be `type`?" if misspelt else "Start it with `- type:`, or check its indentation."
+        )
+        message = f"this rule has no `type`. {fix}"
+    elif kind == "literal_error":
+        choices = [choice.strip("'") for choice in context["expected"].replace(" or ", ", ").split(", ")]
+        message = f"{subject} cannot be `{given}`. {suggest(str(given), choices)}"
+    elif kind == "value_error":
+        message = f"{f'{subject}: ' if key else ''}{context['error']}."
+    elif kind in ("too_short", "string_too_short"):
+        message = f"{subject} is empty. Fill it in, or remove it."
+    elif kind in _EXPECTED:
+        message = f"{subject} must be {_EXPECTED[kind]}."
+    else:
+        message = f"{details['msg'].replace('Input', subject, 1)}."
+    return Problem(place, message)
+
+
+def _locate(path: tuple[int | str, ...], value: Any, place: Place) -> tuple[Place, str, Any]:
+    """The line, the last key and the value that an error's path leads to. The path also holds unions' tags."""
+    key, tagged = "", None
+    for part in path:
+        if isinstance(value, Map) and value is not tagged and part == value.get("type"):
+            tagged = value
+        elif isinstance(value, Map | Items) and part in value.places:
+            container: Any = value
+            place = container.places[part]
+            if container[part] is not None:
+                value, key = container[part], part if isinstance(part, str) else key
+    return place, key, value
