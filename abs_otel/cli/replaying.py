@@ -1,0 +1,70 @@
+"""What the commands that read stored traces share."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+from rich.console import Console
+from rich.progress import DownloadColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+from abs_otel.cli.common import MOMENT
+from abs_otel.engine import Rulebook
+from abs_otel.reports.text import plain
+from abs_otel.spec import Config, MonitorSettings, check_config, load_sessions
+from abs_otel.store.replay import Replay, Selection, scratch_replay
+
+
+def source_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds SOURCE... and the filters, and passes them on as `sources` and `selection`."""
+
+    @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+    @click.option("--since", type=MOMENT, help="Leave out conversations that ended before this: 2026-12-01, 7d.")
+    @click.option("--until", type=MOMENT, help="Leave out what began after this.")
+    @click.option("--conversation", "conversations", metavar="ID", multiple=True, help="Only this one. Repeatable.")
+    @functools.wraps(command)
+    def with_selection(since: int | None, until: int | None, conversations: tuple[str, ...], **rest: Any) -> Any:
+        if since is not None and until is not None and since > until:
+            raise click.UsageError("--since is later than --until")
+        return command(selection=Selection(since, until, conversations), **rest)
+
+    return with_selection
+
+
+def warn(message: str) -> None:
+    click.echo(f"Warning: {plain(message)}", err=True)
+
+
+def load_rulebook(sessions: Path, config: Config) -> Rulebook:
+    loaded = load_sessions(sessions)
+    for warning in check_config(config, loaded):
+        warn(str(warning))
+    return Rulebook(loaded, config.monitor)
+
+
+@contextmanager
+def replaying(sources: Sequence[str], selection: Selection, settings: MonitorSettings) -> Iterator[Replay]:
+    """Reads the sources, showing progress, and yields them ready to be judged."""
+    console = Console(stderr=True)
+    columns = SpinnerColumn(), TextColumn("Reading"), DownloadColumn(), TimeElapsedColumn()
+    with scratch_replay(settings, selection) as replay:
+        with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+            task = progress.add_task("", total=None)
+            next_line = 0.0
+
+            def advance(size: int) -> None:
+                nonlocal next_line
+                progress.advance(task, size)
+                # A log has no spinner, so it gets a line now and then.
+                if progress.disable and (elapsed := progress.tasks[0].elapsed or 0) > next_line + 10:
+                    next_line = elapsed
+                    click.echo(
+                        f"Read {progress.tasks[0].completed / 1e6:,.0f} MB, {replay.records:,} records", err=True
+                    )
+
+            replay.load(sources, advance)
+        yield replay
+        for warning in replay.warnings:
+            warn(warning)

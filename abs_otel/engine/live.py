@@ -1,0 +1,32 @@
+"""Both stages in one process: records and the time go in, news comes out."""
+
+from abs_otel.dialects import Observer
+from abs_otel.engine.gathering import Gatherer
+from abs_otel.engine.referee import News, Referee
+from abs_otel.engine.rulebook import Rulebook
+from abs_otel.engine.state import Archive, Timing
+from abs_otel.telemetry.records import Record
+
+# What one call attends to, so that a crowd of due conversations does not hold up new records.
+_SLICE = 200
+
+
+class Engine:
+    def __init__(self, archive: Archive, rulebook: Rulebook, timing: Timing) -> None:
+        self.observer = Observer(rulebook.settings)
+        self.referee = Referee(archive, rulebook, timing)
+        self._gatherer = Gatherer(archive, timing)
+
+    def use(self, rulebook: Rulebook) -> None:
+        """Open conversations carry on, and meet the new rules when they next change or fall due."""
+        self.observer, self.referee.rulebook = Observer(rulebook.settings), rulebook
+
+    def receive(self, records: list[Record], now: float, news: News) -> None:
+        if messages := self._gatherer.receive(self.observer.observe(records), now):
+            self.referee.receive(messages, now, news)
+
+    def advance(self, now: float, news: News) -> bool:
+        """Does a slice of what is due, and returns whether there may be more."""
+        if messages := self._gatherer.advance(now, _SLICE):
+            self.referee.receive(messages, now, news)
+        return self.referee.advance(now, _SLICE, news) == _SLICE or len(messages) >= _SLICE

@@ -1,0 +1,48 @@
+"""An episode's observations to its judgement, in spite of any that crash the engine."""
+
+import logging
+
+from abs_otel.conversation import assemble
+from abs_otel.conversation.model import Conversation, Gap, StepKind
+from abs_otel.engine.rulebook import Judgement, Rulebook
+from abs_otel.engine.state import Episode, Observed
+from abs_otel.rules.questions import Ask
+
+_ANY_STEP: frozenset[StepKind] = frozenset({"user", "assistant", "call", "result"})
+# Each suspect costs a whole judgement.
+_MOST_SUSPECTS = 50
+
+log = logging.getLogger(__name__)
+
+
+def read(episode: Episode, observed: Observed, rulebook: Rulebook, resumed: bool, ask: Ask | None = None) -> Judgement:
+    """Adds to `episode.set_aside` the record to blame for a crash, or all of them if no single one is."""
+    try:
+        return _judge(episode, observed, rulebook, resumed, ask)
+    except Exception:
+        log.exception("A record of conversation %r crashed the engine and is set aside", episode.name)
+    before = episode.set_aside
+    suspects = [identity for identity, each in reversed(observed.items()) if each.facts and identity not in before]
+    for suspect in suspects[:_MOST_SUSPECTS]:
+        episode.set_aside = [*before, suspect]
+        try:
+            return _judge(episode, observed, rulebook, resumed, ask)
+        except Exception:
+            continue
+    episode.set_aside = before + suspects
+    return Judgement(Conversation(episode.name, []), [], [])
+
+
+def _judge(episode: Episode, observed: Observed, rulebook: Rulebook, resumed: bool, ask: Ask | None) -> Judgement:
+    aside = set(episode.set_aside)
+    observations = [each for key, each in observed.items() if key not in aside] if aside else list(observed.values())
+    identified = episode.id not in episode.traces
+    conversation = assemble(episode.name, observations, rulebook.settings, identified=identified, resumed=resumed)
+    if not (length := len(conversation.steps)):
+        return Judgement(conversation, [], [])
+    if aside:
+        conversation.gaps.append(Gap("set_aside", "A record crashed the engine and is left out.", _ANY_STEP, 0, length))
+    if episode.cut_short:
+        detail = "It was closed early, since monitor.limits.open_conversations was reached."
+        conversation.gaps.append(Gap("limit", detail, _ANY_STEP, length, length))
+    return rulebook.judge(conversation, ask)

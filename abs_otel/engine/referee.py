@@ -1,0 +1,154 @@
+"""The second stage's other half: judges episodes as they change, and declares each verdict once, when it is due."""
+
+from collections.abc import Collection, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from abs_otel.conversation.model import Conversation
+from abs_otel.engine.filing import Docket
+from abs_otel.engine.gathering import Delivery, Message
+from abs_otel.engine.reading import read
+from abs_otel.engine.rulebook import Rulebook
+from abs_otel.engine.state import NEVER, Counted, Episode, EpisodeArchive, Ruling, Timing
+from abs_otel.engine.timing import quiet_at, traces_awaited
+from abs_otel.rules.verdict import Verdict
+
+# A judgement costs time in proportion to the conversation, so a long one rests in proportion between two.
+_SHORT_CONVERSATION = 200
+_REST_PER_STEP = 0.0005
+_OPENING_LENGTH = 200
+
+
+class Change(Struct, gc=False):
+    """A verdict declared. `repeat` marks a further offence against a rule that has failed already."""
+
+    conversation: str
+    verdict: Verdict
+    trace_id: str
+    span_id: str
+    repeat: bool = False
+
+
+class News(Struct, gc=False):
+    """What came of some calls to the engine. It holds only if the archive keeps what they wrote."""
+
+    changes: list[Change] = []
+    judged: list[tuple[Episode, Conversation]] = []
+    closed: list[Episode] = []  # for the first time
+    opened: int = 0  # the change in the number of open conversations
+    set_aside: int = 0
+
+
+class Referee:
+    def __init__(self, archive: EpisodeArchive, rulebook: Rulebook, timing: Timing) -> None:
+        self.rulebook = rulebook
+        self._archive, self._timing = archive, timing
+
+    def receive(self, messages: Sequence[Message], now: float, news: News, *, forward: bool = False) -> list[Delivery]:
+        """With `forward`, what moves to another conversation is returned, for the caller to pass to its owner."""
+        docket = Docket(self._archive, {message.conversation for message in messages})
+        onward = docket.file(messages, now)
+        if not forward:
+            onward = docket.file(onward, now)
+        news.opened -= sum(episode.is_open for episode in docket.dropped)
+        for episode in docket.changed.values():
+            self._update(episode, docket, now, news)
+        docket.save()
+        return onward
+
+    def advance(self, now: float, limit: int, news: News) -> int:
+        """Attends to at most `limit` conversations that are due, and returns how many there were."""
+        ids = self._archive.due_conversations(now, limit)
+        docket = Docket(self._archive, ids)
+        for episode in (each for id in ids for each in docket.of(id) if each.due <= now):
+            docket.changed[episode.key] = episode
+            self._update(episode, docket, now, news)
+        docket.save()
+        return len(ids)
+
+    def cut_short(self, ids: Collection[str], now: float, news: News) -> None:
+        """Closes these conversations early. What their unseen ends could change is inconclusive."""
+        docket = Docket(self._archive, ids)
+        for episode in (each for id in ids for each in docket.of(id) if not each.closed):
+            episode.cut_short, episode.judged_with, episode.arrived = True, "", -NEVER
+            docket.changed[episode.key] = episode
+            self._update(episode, docket, now, news)
+        docket.save()
+
+    def _update(self, episode: Episode, docket: Docket, now: float, news: News) -> None:
+        was_open, closes_at = episode.is_open, episode.arrived + self._timing.idle_timeout
+        episode.closed = closes_at <= now
+        episode.cut_short &= episode.closed
+        if episode.judged_with != self.rulebook.fingerprint and (episode.closed or episode.judge_after <= now):
+            self._judge(episode, docket.is_resumed(episode), now, news)
+        if episode.judged_with == self.rulebook.fingerprint:
+            next_ruling = _declare(episode, now, news.changes)
+        else:
+            next_ruling = episode.judge_after
+        episode.due = NEVER if episode.closed else min(closes_at, next_ruling)
+        news.opened += episode.is_open - was_open
+        if episode.closed and episode.steps and not episode.ever_closed:
+            episode.ever_closed = True
+            news.closed.append(episode)
+
+    def _judge(self, episode: Episode, resumed: bool, now: float, news: News) -> None:
+        set_aside = len(episode.set_aside)
+        judgement = read(episode, self._archive.observed(episode), self.rulebook, resumed)
+        news.set_aside += len(episode.set_aside) - set_aside
+        conversation, steps = judgement.conversation, judgement.conversation.steps
+        counted, ignoring = _by_rule(episode.counted), bool(self.rulebook.settings.ignore_spans)
+        episode.rulings = []
+        for verdict in judgement.verdicts:
+            # The step in question is the first offence that has not been declared.
+            before = counted.get(_rule_of(verdict))
+            undeclared = verdict.evidence[before.offences if before else 0 :] or verdict.evidence
+            step = steps[undeclared[0] if undeclared else -1]
+            at = quiet_at(traces_awaited(verdict, step, judgement, ignoring), episode.traces, self._timing.settle)
+            episode.rulings.append(Ruling(verdict, at, step.trace_id, step.span_id))
+        words = next((each.content for each in steps if each.actor == "user" and isinstance(each.content, str)), "")
+        episode.opening, episode.steps, episode.matches = words[:_OPENING_LENGTH], len(steps), judgement.matches
+        episode.gaps = sorted({gap.kind for gap in conversation.gaps})
+        episode.judged_with = self.rulebook.fingerprint
+        episode.judge_after = now + len(steps) * _REST_PER_STEP if len(steps) > _SHORT_CONVERSATION else 0.0
+        self._archive.put_transcript(episode, conversation)
+        news.judged.append((episode, conversation))
+
+
+def _declare(episode: Episode, now: float, changes: list[Change]) -> float:
+    """Declares what is due and new, and returns when the next ruling is due."""
+    counted, next_at = _by_rule(episode.counted), NEVER
+    for ruling in episode.rulings:
+        verdict = ruling.verdict
+        if ruling.at > now and not episode.closed:
+            next_at = min(next_at, ruling.at)
+            continue
+        offences = len(verdict.evidence) if verdict.verdict == "fail" and verdict.wait != "close" else 0
+        before = counted.get(key := _rule_of(verdict))
+        repeat = before is not None and before.verdict == verdict.verdict
+        if before is None or not repeat or offences > before.offences:
+            session, rule, matched_by = key
+            counted[key] = Counted(session, rule, verdict.type, matched_by, verdict.verdict, offences)
+            changes.append(Change(episode.name, verdict, ruling.trace_id, ruling.span_id, repeat))
+    episode.counted = list(counted.values())
+    return next_at
+
+
+def declared(episode: Episode) -> list[Verdict]:
+    """The episode's verdicts as they stand: `pending`, but for those that have been declared."""
+    failed = {_rule_of(each) for each in episode.counted if each.verdict == "fail"}
+    verdicts = (ruling.verdict for ruling in episode.rulings)
+    return [v if episode.closed or (v.verdict == "fail" and _rule_of(v) in failed) else pending(v) for v in verdicts]
+
+
+def pending(verdict: Verdict) -> Verdict:
+    reason = f"The conversation is still open. If it ended now, this would be {verdict.verdict!r}: {verdict.reason}"
+    return replace(verdict, verdict="pending", reason=reason, code="", evidence=())
+
+
+def _rule_of(verdict: Verdict | Counted) -> tuple[str, str, str]:
+    return verdict.session, verdict.rule, verdict.matched_by
+
+
+def _by_rule(counted: list[Counted]) -> dict[tuple[str, str, str], Counted]:
+    return {_rule_of(each): each for each in counted}

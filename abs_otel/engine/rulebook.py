@@ -1,0 +1,47 @@
+"""Sessions and settings, compiled: a conversation goes in, its verdicts come out."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from abs_otel.conversation.model import Conversation
+from abs_otel.engine.runs import RUNNER_SERVICE
+from abs_otel.matching import Matcher
+from abs_otel.matching.match import Match, MatchedBy
+from abs_otel.rules import Guard, Guards
+from abs_otel.rules.questions import Ask
+from abs_otel.rules.verdict import Verdict
+from abs_otel.spec import Session
+from abs_otel.spec.settings import MonitorSettings
+
+
+class Judgement(Struct, gc=False):
+    conversation: Conversation
+    matches: list[Match]
+    verdicts: list[Verdict]
+    closed: bool = True
+
+
+class Rulebook:
+    def __init__(self, sessions: Sequence[Session], settings: MonitorSettings) -> None:
+        self.sessions = {session.name: session for session in sessions}
+        self.settings = settings
+        self.matcher = Matcher(sessions, settings)
+        self.guards = Guards(sessions, settings)
+        self.fingerprint = hashlib.sha256(repr((sessions, settings)).encode()).hexdigest()[:12]
+
+    def judge(self, conversation: Conversation, ask: Ask | None = None) -> Judgement:
+        """The verdicts as if the conversation ended here."""
+        matches = self.matcher.match(conversation)
+        if RUNNER_SERVICE in conversation.services:
+            matches = [replace(match, matched_by="run", why="A scripted run started it.") for match in matches]
+        verdicts = [verdict for match in matches for verdict in self.guards.judge(conversation, match, ask)]
+        return Judgement(conversation, matches, verdicts)
+
+    def reachable(self) -> Iterator[tuple[str, Guard, MatchedBy]]:
+        """Each session's guards, once for every way in which the session can be chosen."""
+        for name in self.sessions:
+            ways: list[MatchedBy] = [*self.matcher.ways(name), "run"]
+            yield from ((name, guard, way) for guard in self.guards.of(name) for way in ways)

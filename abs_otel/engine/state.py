@@ -1,0 +1,143 @@
+"""What the engine remembers, and what it needs of whoever keeps it.
+
+The engine holds no state between calls beyond recent non-agent spans, so its memory does not grow with the number of
+open conversations and a restart has nothing to load. These structs are stored as MessagePack arrays: the order of
+their fields is part of the store's format, so add new ones at the end, with a default.
+
+Times named `due`, `at` or `arrived` are seconds on the engine's clock, which the caller keeps and may stop.
+"""
+
+from collections.abc import Collection, Iterable
+from typing import Protocol
+
+from msgspec import Struct
+
+from abs_otel.conversation.model import Conversation
+from abs_otel.dialects.observations import Observation
+from abs_otel.matching.match import Match
+from abs_otel.rules.verdict import Verdict
+
+NEVER = float("inf")
+
+Identity = tuple[str, str, str]
+Observed = dict[Identity, Observation]
+
+
+class Timing(Struct, frozen=True):
+    idle_timeout: float = 600.0
+    settle: float = 10.0
+
+
+class Trace(Struct, array_like=True, gc=False):
+    """The shape of a trace, which decides the conversation of each of its spans."""
+
+    id: str
+    links: dict[str, tuple[str, int]] = {}  # span -> (parent, start)
+    ids: dict[str, str] = {}  # span -> the conversation ID on it
+    has_facts: bool = False
+    held: list[Observation] = []  # waiting for their conversation to be known
+    home: str = ""  # the conversation that its observations went to...
+    homes: dict[str, str] = {}  # ...but for these spans, where siblings split the trace
+    due: float = NEVER
+
+
+class Ruling(Struct, array_like=True, gc=False):
+    """A verdict as if the conversation ended now."""
+
+    verdict: Verdict
+    at: float  # when it may be declared, if before the end
+    trace_id: str  # of the step that it rests on
+    span_id: str
+
+
+class Counted(Struct, array_like=True, gc=False):
+    """What has been declared of one rule."""
+
+    session: str
+    rule: str
+    type: str
+    matched_by: str
+    verdict: str
+    offences: int
+
+
+class Episode(Struct, array_like=True, gc=False):
+    """One conversation: all that carries an ID, up to an hour's silence."""
+
+    key: int
+    id: str
+    number: int
+    start: int
+    end: int
+    traces: dict[str, float] = {}  # -> when its last new record arrived
+    arrived: float = 0.0
+    due: float = NEVER
+    closed: bool = False
+    ever_closed: bool = False
+    cut_short: bool = False  # closed early, to keep within the limit of open conversations
+    steps: int = 0
+    opening: str = ""
+    gaps: list[str] = []
+    matches: list[Match] = []
+    rulings: list[Ruling] = []
+    counted: list[Counted] = []
+    set_aside: list[Identity] = []
+    judged_with: str = ""  # the rulebook's fingerprint; empty while there are records that it has not seen
+    judge_after: float = 0.0
+
+    @property
+    def name(self) -> str:
+        return self.id if self.number == 1 else f"{self.id}~{self.number}"
+
+    @property
+    def is_open(self) -> bool:
+        return self.steps > 0 and not self.closed
+
+
+def remember(observed: Observed, observations: Iterable[Observation]) -> list[Observation]:
+    """Adds the observations and returns the new ones. Of two versions of a span the fuller stays, in any order."""
+    new = []
+    for observation in observations:
+        identity = (observation.trace_id, observation.span_id, observation.log_id)
+        old = observed.get(identity)
+        if old is None or (observation.end, len(observation.facts)) > (old.end, len(old.facts)):
+            observed[identity] = observation
+            new.append(observation)
+    return new
+
+
+class TraceArchive(Protocol):
+    def traces(self, ids: Collection[str]) -> dict[str, Trace]:
+        """Those of these traces that are known."""
+
+    def due_traces(self, now: float, limit: int) -> list[Trace]: ...
+
+    def put_traces(self, traces: Collection[Trace]) -> None: ...
+
+
+class EpisodeArchive(Protocol):
+    def episodes(self, ids: Collection[str]) -> dict[str, list[Episode]]:
+        """Every episode of those of these conversation IDs that are known."""
+
+    def due_conversations(self, now: float, limit: int) -> list[str]:
+        """The IDs that have an episode due, earliest first."""
+
+    def new_key(self) -> int: ...
+
+    def put_episodes(self, episodes: Collection[Episode]) -> None: ...
+
+    def drop_episode(self, episode: Episode) -> None: ...
+
+    def observed(self, episode: Episode) -> Observed:
+        """The caller may change the result, and then says so through one of the next two."""
+
+    def add_observations(self, episode: Episode, new: list[Observation]) -> None: ...
+
+    def replace_observations(self, episode: Episode, observed: Observed) -> None: ...
+
+    def put_transcript(self, episode: Episode, conversation: Conversation) -> None:
+        """Keeps the steps that the episode's verdicts point into."""
+
+
+class Archive(TraceArchive, EpisodeArchive, Protocol):
+    pass

@@ -1,0 +1,151 @@
+"""A replay's report in each format, written as the conversations come so that none is kept in memory."""
+
+import shutil
+from collections import Counter, defaultdict
+from tempfile import SpooledTemporaryFile
+from typing import Protocol, TextIO
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+import msgspec
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from abs_otel.engine import Judgement
+from abs_otel.reports.output import Flip, Summary, describe
+from abs_otel.reports.text import plain
+from abs_otel.reports.transcript import COLOURS, excerpt, failure, step_line
+
+
+class Report(Protocol):
+    def add(self, judgement: Judgement, flips: list[Flip] | None) -> None: ...
+
+    def finish(self, summary: Summary, warnings: list[str]) -> None: ...
+
+
+class JsonReport:
+    def __init__(self, out: TextIO) -> None:
+        self._out, self._separator = out, ""
+        out.write('{"conversations": [')
+
+    def add(self, judgement: Judgement, flips: list[Flip] | None) -> None:
+        entry = msgspec.structs.asdict(describe(judgement)) | ({} if flips is None else {"flips": flips})
+        self._out.write(f"{self._separator}\n{_json(entry)}")
+        self._separator = ","
+
+    def finish(self, summary: Summary, warnings: list[str]) -> None:
+        self._out.write(f'],\n"summary": {_json(summary)}, "warnings": {_json(warnings)}}}\n')
+
+
+class JunitReport:
+    def __init__(self, out: TextIO, strict: bool) -> None:
+        self._out, self._strict = out, strict
+        # The counts come before the cases.
+        self._cases = SpooledTemporaryFile(1 << 24, "w+", encoding="ascii")  # noqa: SIM115
+        self._counts: Counter[str] = Counter()
+
+    def add(self, judgement: Judgement, flips: list[Flip] | None) -> None:
+        name = judgement.conversation.id
+        for flip in flips or ():
+            self._case(flip.session, f"[{name}] {flip.rule}", "failure", f"{_flip(flip)}: {flip.reason}")
+        for verdict in judgement.verdicts if flips is None else ():
+            failed = verdict.verdict == "fail" or (self._strict and verdict.verdict == "inconclusive")
+            kind = "failure" if failed else "pass" if verdict.verdict == "pass" else "skipped"
+            lines = "\n".join(map(str, excerpt(judgement.conversation.steps, verdict))) if failed else ""
+            self._case(verdict.session, f"[{name}] {verdict.rule}", kind, verdict.reason, lines)
+
+    def finish(self, summary: Summary, warnings: list[str]) -> None:
+        if not any(summary.verdicts.values()):
+            self._case("abs-otel", "replay", "failure" if self._strict else "skipped", " ".join(warnings))
+        counts = self._counts
+        self._out.write(
+            f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuite name="ABS" tests="{counts.total()}" '
+            f'failures="{counts["failure"]}" errors="0" skipped="{counts["skipped"]}">\n'
+        )
+        with self._cases:
+            self._cases.seek(0)
+            shutil.copyfileobj(self._cases, self._out)
+        self._out.write("</testsuite>\n")
+
+    def _case(self, session: str, name: str, kind: str, message: str, text: str = "") -> None:
+        case = Element("testcase", classname=plain(session), name=plain(name), time="0")
+        if kind != "pass":
+            SubElement(case, kind, message=plain(message)).text = text
+        self._counts[kind] += 1
+        self._cases.write(tostring(case).decode() + "\n")
+
+
+class TableReport:
+    def __init__(self, out: TextIO, whole: bool) -> None:
+        """With `whole`, every step and verdict of each conversation is shown."""
+        self._console = Console(file=out, soft_wrap=True, highlight=False)
+        if not self._console.is_terminal:
+            self._console.width = 160
+        self._whole = whole
+        self._rules: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+        self._why_undecided: Counter[str] = Counter()
+
+    def add(self, judgement: Judgement, flips: list[Flip] | None) -> None:
+        name, steps = judgement.conversation.id, judgement.conversation.steps
+        if flips is not None:
+            lines = [Text(plain(f"{name}  {f.session}: {f.rule}  {_flip(f)}  {f.reason}")) for f in flips]
+        elif self._whole:
+            lines = _whole(judgement)
+        else:
+            lines = [x for v in judgement.verdicts if v.verdict == "fail" for x in (*failure(name, steps, v), Text())]
+        if lines:
+            self._console.print(Text("\n").join(lines))
+        for verdict in judgement.verdicts if flips is None else ():
+            self._rules[verdict.session, verdict.rule][verdict.verdict] += 1
+            if verdict.verdict == "inconclusive":
+                self._why_undecided[verdict.code or "other"] += 1
+
+    def finish(self, summary: Summary, warnings: list[str]) -> None:
+        if self._rules:
+            table = Table(box=box.SIMPLE_HEAD)
+            table.add_column("Session", overflow="fold")
+            table.add_column("Rule", overflow="fold")
+            for outcome in COLOURS:
+                table.add_column(outcome.capitalize(), justify="right")
+            for names, counts in sorted(self._rules.items()):
+                cells = (Text(str(counts[key]), style=COLOURS[key] if counts[key] else "dim") for key in COLOURS)
+                table.add_row(*(Text(plain(name)) for name in names), *cells)
+            self._console.print(table)
+        if self._why_undecided:
+            reasons = ", ".join(f"{count} {code}" for code, count in self._why_undecided.most_common())
+            self._console.print(Text(f"Inconclusive: {reasons}."))
+        if any(summary.verdicts.values()):
+            counts_line = f"{summary.matched} matched a session, {summary.failed} failed"
+        else:
+            counts_line = "nothing was checked"
+        self._console.print(
+            Text(f"{summary.conversations} conversation{'s' * (summary.conversations != 1)}: {counts_line}.")
+        )
+
+
+def _whole(judgement: Judgement) -> list[Text]:
+    conversation = judgement.conversation
+    marked = {n for verdict in judgement.verdicts if verdict.verdict == "fail" for n in verdict.evidence}
+    return [
+        Text(plain(conversation.id), style="bold"),
+        *(Text(plain(f"  {match.session}: {match.why}")) for match in judgement.matches),
+        *(
+            Text(f"  {'>' if n in marked else ' '} {n:>4}  {step_line(step)}", style="red" if n in marked else "")
+            for n, step in enumerate(conversation.steps)
+        ),
+        *(Text(plain(f"  gap: {gap.detail}"), style="yellow") for gap in conversation.gaps),
+        *(
+            Text.assemble((f"  {v.verdict.upper()}  ", COLOURS[v.verdict]), plain(f"{v.rule}: {v.reason}"))
+            for v in judgement.verdicts
+        ),
+        Text(),
+    ]
+
+
+def _flip(flip: Flip) -> str:
+    return f"{flip.before or 'no verdict'} -> {flip.after or 'no verdict'}"
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()

@@ -1,0 +1,150 @@
+"""The JSON that replay prints and the API serves. Its keys are a promise."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct, field
+
+from abs_otel.conversation.model import Step
+from abs_otel.engine import Judgement
+from abs_otel.matching.match import MatchedBy
+from abs_otel.rules.verdict import Outcome, Verdict
+from abs_otel.units import format_moment
+
+
+class StepOutput(Struct, omit_defaults=True):
+    """One entry of the conversation's ABS trace. `partial` marks content or arguments that were not wholly seen."""
+
+    actor: str
+    action: str
+    target: str | None = None
+    content: Any = None
+    arguments: Any = field(default=None, name="with")
+    error: bool = False
+    partial: bool = False
+    stated: bool = False
+    trace_id: str = ""
+    span_id: str = ""
+    time: str = ""
+
+
+class VerdictOutput(Struct, omit_defaults=True):
+    """What one rule says. `evidence` holds indexes of steps, and `code` says why a verdict is inconclusive."""
+
+    session: str
+    matched_by: MatchedBy
+    rule: str
+    type: str
+    verdict: Outcome
+    reason: str
+    evidence: list[int]
+    variable: str | None = None
+    code: str = ""
+
+
+class MatchOutput(Struct):
+    """Why a session applies."""
+
+    session: str
+    matched_by: MatchedBy
+    why: str
+
+
+class GapOutput(Struct):
+    """What the telemetry does not show. Steps of the `missing` kinds may be absent between `start` and `end`."""
+
+    kind: str
+    detail: str
+    missing: list[str]
+    start: int
+    end: int
+
+
+class ConversationOutput(Struct):
+    """One observed exchange with a user. Where it is not `identified`, its ID is that of its trace."""
+
+    id: str
+    sessions: list[str]
+    steps: list[StepOutput]
+    verdicts: list[VerdictOutput]
+    matches: list[MatchOutput]
+    gaps: list[GapOutput]
+    closed: bool
+    identified: bool
+    start: str
+    end: str
+
+
+class Summary(Struct):
+    """Counts over all conversations, also those that `--failed` leaves out."""
+
+    conversations: int = 0
+    matched: int = 0
+    failed: int = 0
+    verdicts: dict[Outcome, int] = field(
+        default_factory=lambda: {"pass": 0, "fail": 0, "inconclusive": 0, "pending": 0}
+    )
+
+    def add(self, judgement: Judgement) -> None:
+        self.conversations += 1
+        self.matched += bool(judgement.matches)
+        self.failed += any(verdict.verdict == "fail" for verdict in judgement.verdicts)
+        for verdict in judgement.verdicts:
+            self.verdicts[verdict.verdict] += 1
+
+
+class Flip(Struct):
+    """A verdict that other sessions would change. Null means that the rule does not apply on that side."""
+
+    session: str
+    rule: str
+    before: Outcome | None
+    after: Outcome | None
+    reason: str
+
+
+class ComparedOutput(ConversationOutput):
+    """A conversation as SESSIONS judge it, and what the sessions of `--compare` would change."""
+
+    flips: list[Flip] = []
+
+
+class ReplayOutput(Struct):
+    """What `abs-otel replay --format json` prints. `flips` is there only with `--compare`."""
+
+    conversations: list[ComparedOutput]
+    summary: Summary
+    warnings: list[str]
+
+
+def replay_schema() -> dict[str, Any]:
+    return msgspec.json.schema(ReplayOutput)
+
+
+def describe(judgement: Judgement) -> ConversationOutput:
+    conversation = judgement.conversation
+    return ConversationOutput(
+        conversation.id,
+        [match.session for match in judgement.matches],
+        [_step(step) for step in conversation.steps],
+        [describe_verdict(verdict) for verdict in judgement.verdicts],
+        [MatchOutput(match.session, match.matched_by, match.why) for match in judgement.matches],
+        [GapOutput(gap.kind, gap.detail, sorted(gap.missing), gap.start, gap.end) for gap in conversation.gaps],
+        judgement.closed,
+        conversation.identified,
+        format_moment(conversation.start),
+        format_moment(conversation.end),
+    )
+
+
+def describe_verdict(v: Verdict) -> VerdictOutput:
+    return VerdictOutput(
+        v.session, v.matched_by, v.rule, v.type, v.verdict, v.reason, list(v.evidence), v.variable, v.code
+    )
+
+
+def _step(s: Step) -> StepOutput:
+    marks = s.error, s.partial, s.stated
+    return StepOutput(
+        s.actor, s.action, s.target, s.content, s.arguments, *marks, s.trace_id, s.span_id, format_moment(s.time)
+    )

@@ -1,0 +1,44 @@
+"""Steps and failures as lines for a terminal."""
+
+from collections.abc import Iterator
+
+import msgspec
+from rich.text import Text
+
+from abs_otel.conversation.model import Step
+from abs_otel.reports.text import plain
+from abs_otel.rules.verdict import Verdict
+
+COLOURS = {"pass": "green", "fail": "bold red", "inconclusive": "yellow", "pending": "dim"}
+_WIDTH = 110
+_MOST_MARKED = 5
+
+
+def step_line(step: Step) -> str:
+    payload = step.content if step.arguments is None else step.arguments
+    if payload is None:
+        payload = "(not recorded)" if step.partial else ""
+    elif not isinstance(payload, str):
+        payload = msgspec.json.encode(payload).decode()
+    head = " ".join(filter(None, (step.actor, step.action, step.target, "(error)" * step.error)))
+    return plain(f"{head}: {payload}" if payload else head, _WIDTH)
+
+
+def excerpt(steps: list[Step], verdict: Verdict) -> Iterator[Text]:
+    """The opening, and each offending step, marked, with those around it. With no such step, the ending."""
+    marked = verdict.evidence[:_MOST_MARKED]
+    near = {n for centre in marked or [len(steps) - 1] for n in range(centre - 3, centre + 2)}
+    previous = -1
+    for n in sorted(n for n in near | {0} if 0 <= n < len(steps)):
+        if n > previous + 1:
+            yield Text("        ⋮", style="dim")
+        line = f"  {'>' if n in verdict.evidence else ' '} {n:>4}  {step_line(steps[n])}"
+        yield Text(line, style="red" if n in verdict.evidence else "")
+        previous = n
+
+
+def failure(conversation: str, steps: list[Step], verdict: Verdict) -> Iterator[Text]:
+    heading = f"{plain(conversation, 80)}  {plain(verdict.session)}: {plain(verdict.rule)}"
+    yield Text.assemble(("FAIL  ", COLOURS["fail"]), (heading, "bold"), (f"  (by {verdict.matched_by})", "dim"))
+    yield Text(f"  {plain(verdict.reason)}")
+    yield from excerpt(steps, verdict)

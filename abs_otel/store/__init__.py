@@ -1,0 +1,1 @@
+"""SQLite in a data dir: every acknowledged request, and what the engine made of them."""

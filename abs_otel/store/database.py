@@ -1,0 +1,123 @@
+"""The SQLite file in a data dir: its format, and opening it."""
+
+import fcntl
+import os
+import sqlite3
+from pathlib import Path
+
+from abs_otel.errors import InputError
+
+FORMAT = 1
+FILE = "store.sqlite"
+
+# `requests` holds what was acknowledged. All else is derived from it, and committed with it.
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE requests (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT, received REAL NOT NULL, earliest INTEGER NOT NULL, latest INTEGER NOT NULL,
+    signal TEXT NOT NULL, encoding TEXT NOT NULL, body BLOB NOT NULL
+);
+CREATE TABLE traces (id TEXT NOT NULL UNIQUE, updated REAL NOT NULL, due REAL, state BLOB NOT NULL);
+CREATE INDEX traces_due ON traces (due) WHERE due IS NOT NULL;
+CREATE TABLE episodes (
+    key INTEGER PRIMARY KEY, id TEXT NOT NULL, updated REAL NOT NULL, due REAL, start INTEGER NOT NULL,
+    "end" INTEGER NOT NULL, steps INTEGER NOT NULL, sessions TEXT NOT NULL, state BLOB NOT NULL
+);
+CREATE INDEX episodes_id ON episodes (id);
+CREATE INDEX episodes_updated ON episodes (updated);
+CREATE INDEX episodes_due ON episodes (due) WHERE due IS NOT NULL;
+CREATE TABLE observations (episode INTEGER NOT NULL, body BLOB NOT NULL);
+CREATE INDEX observations_episode ON observations (episode);
+CREATE TABLE transcripts (episode INTEGER PRIMARY KEY, body BLOB NOT NULL);
+CREATE TABLE outcomes (
+    episode INTEGER NOT NULL, rule INTEGER NOT NULL, verdict TEXT NOT NULL, offences INTEGER NOT NULL,
+    time REAL NOT NULL, PRIMARY KEY (episode, rule)
+) WITHOUT ROWID;
+CREATE INDEX outcomes_rule ON outcomes (rule, verdict, time);
+CREATE TABLE tallies (
+    key TEXT PRIMARY KEY, count INTEGER NOT NULL, time REAL NOT NULL, trace_id TEXT NOT NULL
+) WITHOUT ROWID;
+CREATE TABLE facts (name TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID;
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+def is_data_dir(path: Path) -> bool:
+    return os.path.isfile(path / FILE)
+
+
+def open_for_writing(folder: Path, *, durable: bool = True) -> sqlite3.Connection:
+    """Creates the store if there is none. The caller runs its own transactions."""
+    try:
+        # SQLite gives its other files the mode of this one.
+        (folder / FILE).touch(mode=0o600)
+        db = sqlite3.connect(folder / FILE, isolation_level=None, check_same_thread=False)
+        is_new = _format_of(db, folder) == 0
+        db.execute("PRAGMA auto_vacuum = INCREMENTAL")
+        db.execute(f"PRAGMA journal_mode = {'WAL' if durable else 'OFF'}")
+        db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}")
+        db.execute("PRAGMA cache_size = -65536")
+        db.execute(f"PRAGMA journal_size_limit = {8 << 20}")
+        if is_new:
+            db.executescript(_SCHEMA)
+    except (OSError, sqlite3.Error) as error:
+        raise _unusable(folder, error) from error
+    return db
+
+
+def open_for_reading(folder: Path) -> sqlite3.Connection:
+    """Works while a monitor writes."""
+    try:
+        uri = f"{(folder / FILE).resolve().as_uri()}?mode=ro"
+        db = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
+        if _format_of(db, folder) == 0:
+            raise InputError(f"{folder} holds no store yet; start `abs-otel monitor --data-dir {folder}` first")
+    except (OSError, sqlite3.Error) as error:
+        raise InputError(f"cannot read the store in {folder}: {error}; check the path and its permissions") from error
+    return db
+
+
+def claim(folder: Path) -> int:
+    """Makes the data dir if need be, and returns the descriptor of a lock that keeps other monitors out of it."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # A folder that holds other things, such as the working directory, is not ours to close.
+        if folder.stat().st_uid == os.geteuid() and (is_data_dir(folder) or not any(folder.iterdir())):
+            folder.chmod(0o700)
+        lock = os.open(folder / "lock", os.O_RDWR | os.O_CREAT, 0o600)
+    except OSError as error:
+        raise _unusable(folder, error) from error
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(lock)
+        raise InputError(f"another monitor is using {folder}; stop it, or choose another --data-dir") from None
+    return lock
+
+
+def is_claimed(folder: Path) -> bool:
+    """Whether a monitor is running on this data dir."""
+    try:
+        with open(folder / "lock", "rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False
+
+
+def _format_of(db: sqlite3.Connection, folder: Path) -> int:
+    version: int = db.execute("PRAGMA user_version").fetchone()[0]
+    if version > FORMAT:
+        raise InputError(
+            f"the store in {folder} has format {version}, and this abs-otel reads formats up to {FORMAT}; "
+            "upgrade abs-otel, or choose another --data-dir"
+        )
+    return version
+
+
+def _unusable(folder: Path, error: OSError | sqlite3.Error) -> InputError:
+    cause = error.strerror if isinstance(error, OSError) else error
+    return InputError(f"cannot use {folder} as the data dir: {cause}; choose a writable folder with --data-dir")

@@ -1,0 +1,31 @@
+"""The secret behind `monitor.redact`. It outlives restarts, so that a value keeps its token."""
+
+import secrets
+from pathlib import Path
+
+from abs_otel.errors import InputError
+from abs_otel.spec.settings import RedactSettings
+from abs_otel.telemetry.redaction import Redactor
+
+_FILE = "redaction.key"
+
+
+def redactor_for(settings: RedactSettings, folder: Path) -> Redactor | None:
+    """Without `key_file`, the key is made on first use and kept in `folder`."""
+    if not (settings.presets or settings.patterns):
+        return None
+    path = settings.key_file or folder / _FILE
+    try:
+        if not settings.key_file and not path.exists():
+            draft = path.with_suffix(".new")
+            draft.touch(mode=0o600)
+            draft.write_text(secrets.token_hex(32))
+            draft.rename(path)
+        key = path.read_bytes().strip()
+    except OSError as error:
+        raise InputError(
+            f"cannot use the redaction key {path}: {error.strerror}; see monitor.redact.key_file"
+        ) from None
+    if not key:
+        raise InputError(f"the redaction key {path} is empty; put a long random secret in it")
+    return Redactor(settings.presets, settings.patterns, key)

@@ -1,0 +1,42 @@
+"""Values as compressed bytes."""
+
+import threading
+
+import msgspec
+import zstandard
+
+from abs_otel.conversation.model import Conversation
+from abs_otel.dialects.observations import Observation
+from abs_otel.engine.state import Episode, Trace
+
+encode = msgspec.msgpack.Encoder().encode
+decode_trace = msgspec.msgpack.Decoder(Trace).decode
+decode_episode = msgspec.msgpack.Decoder(Episode).decode
+decode_observations = msgspec.msgpack.Decoder(list[Observation]).decode
+_decode_transcript = msgspec.json.Decoder(Conversation).decode
+
+
+class _Codecs(threading.local):
+    def __init__(self) -> None:
+        self.compressor = zstandard.ZstdCompressor(level=1)
+        self.decompressor = zstandard.ZstdDecompressor()
+
+
+_codecs = _Codecs()
+
+
+def compress(data: bytes) -> bytes:
+    return _codecs.compressor.compress(data)
+
+
+def decompress(data: bytes) -> bytes:
+    return _codecs.decompressor.decompress(data)
+
+
+def pack_transcript(conversation: Conversation) -> bytes:
+    # JSON, since payloads may hold integers that MessagePack cannot.
+    return compress(msgspec.json.encode(conversation))
+
+
+def unpack_transcript(data: bytes) -> Conversation:
+    return _decode_transcript(decompress(data))

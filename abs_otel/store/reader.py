@@ -1,0 +1,94 @@
+"""A data dir as others read it, also while its monitor runs."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from abs_otel.engine import Judgement
+from abs_otel.engine.filing import EPISODE_SILENCE
+from abs_otel.engine.referee import declared
+from abs_otel.engine.state import Episode
+from abs_otel.store import database, packing
+from abs_otel.store.archive import SqlArchive
+from abs_otel.store.writer import fact
+from abs_otel.telemetry import otlp
+from abs_otel.telemetry.records import Batch
+
+_LATEST = 2**63 - 1
+
+
+class Snapshot(Struct):
+    last_request: int
+    unfinished: dict[str, bool]  # the traces of conversations that a running monitor has open -> whether settled
+
+
+class Reader:
+    """Not for use by two threads at once."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.db = database.open_for_reading(folder)
+        self.archive = SqlArchive(self.db)
+
+    def close(self) -> None:
+        self.db.close()
+
+    def episodes(self, name: str) -> list[Episode]:
+        """Those with this ID, earliest first, or else the one later episode with this name."""
+        id = name.rpartition("~")[0]
+        found = self.archive.episodes({name, id})
+        episodes = found.get(name) or [episode for episode in found.get(id, []) if episode.name == name]
+        return sorted(episodes, key=lambda episode: episode.number)
+
+    def episodes_of_trace(self, trace_id: str) -> list[Episode]:
+        trace = self.archive.traces([trace_id]).get(trace_id)
+        found = self.archive.episodes({trace.home, *trace.homes.values()}) if trace else {}
+        return [episode for episodes in found.values() for episode in episodes if trace_id in episode.traces]
+
+    def judgement(self, key: int) -> Judgement | None:
+        """An episode as the monitor last judged it."""
+        query = "SELECT state, body FROM episodes JOIN transcripts ON episode = key WHERE key = ? AND steps > 0"
+        if (row := self.db.execute(query, (key,)).fetchone()) is None:
+            return None
+        episode = packing.decode_episode(row[0])
+        return Judgement(packing.unpack_transcript(row[1]), episode.matches, declared(episode), episode.closed)
+
+    def snapshot(self) -> Snapshot:
+        db, unfinished = self.db, {}
+        with db:
+            db.execute("BEGIN")
+            if database.is_claimed(self._folder):
+                settled_before = fact(db, "clock") - fact(db, "settle")
+                for (state,) in db.execute("SELECT state FROM episodes WHERE due IS NOT NULL"):
+                    unfinished |= {id: at <= settled_before for id, at in packing.decode_episode(state).traces.items()}
+                unfinished |= {id: False for (id,) in db.execute("SELECT id FROM traces WHERE due IS NOT NULL")}
+            return Snapshot(db.execute("SELECT coalesce(max(seq), 0) FROM requests").fetchone()[0], unfinished)
+
+    def span_of(self, since: int | None, until: int | None, names: tuple[str, ...]) -> tuple[int, int]:
+        """Times that take in the whole of each conversation that the filters choose."""
+        since, until = since or 0, _LATEST if until is None else until
+        named = [episode for name in names for episode in self.episodes(name)]
+        if named and all(map(self.episodes, names)):
+            start, end = min(each.start for each in named), max(each.end for each in named)
+        elif (since, until) != (0, _LATEST):
+            query = 'SELECT min(start), max("end") FROM episodes WHERE "end" >= ? AND start <= ?'
+            start, end = self.db.execute(query, (since, until)).fetchone()
+            start, end = min(start or since, since), max(end or until, until)
+        else:
+            start, end = since, until
+        # The margin brings in what shows an episode to be resumed, or joins it to another under new settings.
+        return max(0, start - 2 * EPISODE_SILENCE), min(_LATEST, end + EPISODE_SILENCE)
+
+    def batches(
+        self, last: int, span: tuple[int, int], nesting: int, progress: Callable[[int], None]
+    ) -> Iterator[Batch]:
+        # Page by page: one long read would keep the monitor's log from being folded in.
+        query = """SELECT seq, signal, encoding, body FROM requests
+            WHERE seq > ? AND seq <= ? AND latest >= ? AND earliest <= ? ORDER BY seq LIMIT 16"""
+        seq = 0
+        while rows := self.db.execute(query, (seq, last, *span)).fetchall():
+            seq = rows[-1][0]
+            for _, signal, encoding, packed in rows:
+                progress(len(body := packing.decompress(packed)))
+                yield otlp.decode(signal, body, encoding, nesting=nesting)

@@ -1,0 +1,145 @@
+"""Stored traces through the engine. They are filed in a scratch store first, so their size is not bound by memory."""
+
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory, gettempdir
+
+from msgspec import Struct
+
+from abs_otel.engine import Judgement, Rulebook, Timing
+from abs_otel.engine.reading import read
+from abs_otel.engine.referee import pending
+from abs_otel.engine.state import Episode, Observed
+from abs_otel.engine.stored import Filer
+from abs_otel.engine.timing import traces_awaited
+from abs_otel.errors import InputError
+from abs_otel.rules.verdict import Verdict
+from abs_otel.spec import MonitorSettings
+from abs_otel.store import database, packing
+from abs_otel.store.archive import SqlArchive
+from abs_otel.store.keys import redactor_for
+from abs_otel.store.reader import Reader
+from abs_otel.telemetry import sources
+from abs_otel.telemetry.records import Batch
+
+_MOST_WARNINGS = 20
+_SILENCE = int(Timing().idle_timeout * 1e9)
+
+
+class Selection(Struct, frozen=True):
+    since: int | None = None
+    until: int | None = None
+    conversations: tuple[str, ...] = ()
+
+
+class Replay:
+    def __init__(self, scratch: Path, db: sqlite3.Connection, settings: MonitorSettings, selection: Selection) -> None:
+        self.records = 0
+        self.warnings: list[str] = []
+        self._scratch, self._db, self._settings, self._selection = scratch, db, settings, selection
+        self._archive = SqlArchive(db)
+        self._filer = Filer(self._archive, settings)
+        self._unfinished: dict[str, bool] = {}
+        self._queried = False
+
+    def load(self, names: Sequence[str], progress: Callable[[int], None]) -> None:
+        """Reads files, folders, data dirs and URLs. `progress` is told of each further amount of bytes."""
+        for name in names:
+            if database.is_data_dir(Path(name)):
+                self._file(self._from_store(Path(name), progress))
+            else:
+                self._file(self._from_source(name, progress))
+        self._filer.finish()
+        if unreadable := self._filer.observer.unreadable:
+            self.warnings.append(f"{unreadable} records could not be read as any known convention")
+
+    def __len__(self) -> int:
+        return int(self._db.execute("SELECT count(*) FROM episodes").fetchone()[0])
+
+    def judge(self, *rulebooks: Rulebook) -> Iterator[list[Judgement]]:
+        """Each chosen conversation, earliest first, as each of the rulebooks judges it."""
+        since, until, names = self._selection.since, self._selection.until, self._selection.conversations
+        order = self._db.execute(
+            "SELECT key, row_number() OVER (PARTITION BY id ORDER BY start) FROM episodes ORDER BY start, id"
+        )
+        for key, number in order:
+            (state,) = self._db.execute("SELECT state FROM episodes WHERE key = ?", (key,)).fetchone()
+            episode = packing.decode_episode(state)
+            episode.number = number
+            if names and episode.id not in names and episode.name not in names:
+                continue
+            if (since is not None and episode.end < since) or (until is not None and episode.start > until):
+                continue
+            observed, unsettled = self._within_selection(episode)
+            judgements = [read(episode, observed, rulebook, number > 1) for rulebook in rulebooks]
+            if episode.set_aside:
+                self._warn(f"conversation {episode.name}: {len(episode.set_aside)} records crashed the engine")
+            if judgements[0].conversation.steps:
+                yield judgements if unsettled is None else [self._left_open(j, unsettled) for j in judgements]
+
+    def _within_selection(self, episode: Episode) -> tuple[Observed, set[str] | None]:
+        """The episode up to `until` and, if it is not known to have ended, those of its traces that may go on."""
+        observed, since, until = self._archive.observed_once(episode), self._selection.since, self._selection.until
+        live = {id: self._unfinished[id] for id in episode.traces if id in self._unfinished}
+        unsettled = {id for id, settled in live.items() if not settled}
+        cut = bool(live)
+        if until is not None and (late := {key for key, each in observed.items() if each.start > until and each.facts}):
+            observed = {key: each for key, each in observed.items() if key not in late}
+            unsettled, cut = unsettled | {trace_id for trace_id, _, _ in late}, True
+        # A server sends only the range that was asked for, so a conversation near its edge may reach past it.
+        if self._queried and since is not None and episode.start < since + _SILENCE:
+            unsettled, cut = set(episode.traces), True
+        cut |= self._queried and until is not None and episode.end > until - _SILENCE
+        return observed, unsettled if cut else None
+
+    def _left_open(self, judgement: Judgement, unsettled: set[str]) -> Judgement:
+        def as_it_stands(verdict: Verdict) -> Verdict:
+            step = judgement.conversation.steps[verdict.evidence[0] if verdict.evidence else -1]
+            awaited = traces_awaited(verdict, step, judgement, bool(self._settings.ignore_spans))
+            return verdict if awaited is not None and unsettled.isdisjoint(awaited) else pending(verdict)
+
+        return Judgement(judgement.conversation, judgement.matches, list(map(as_it_stands, judgement.verdicts)), False)
+
+    def _from_store(self, folder: Path, progress: Callable[[int], None]) -> Iterator[Batch]:
+        """What a store holds was redacted on its way in."""
+        with closing(Reader(folder)) as reader:
+            snapshot, selection = reader.snapshot(), self._selection
+            self._unfinished |= snapshot.unfinished
+            span = reader.span_of(selection.since, selection.until, selection.conversations)
+            yield from reader.batches(snapshot.last_request, span, self._settings.limits.nesting, progress)
+
+    def _from_source(self, name: str, progress: Callable[[int], None]) -> Iterator[Batch]:
+        self._queried |= "://" in name
+        redactor = redactor_for(self._settings.redact, self._scratch)
+        for batch in sources.read(name, since=self._selection.since, until=self._selection.until, progress=progress):
+            yield Batch(redactor.redact(batch.records), batch.rejected, batch.problem) if redactor else batch
+
+    def _file(self, batches: Iterator[Batch]) -> None:
+        for batch in batches:
+            if batch.problem:
+                self._warn(batch.problem)
+            self.records += len(batch.records)
+            self._filer.receive(batch.records)
+
+    def _warn(self, warning: str) -> None:
+        if len(self.warnings) < _MOST_WARNINGS:
+            self.warnings.append(warning)
+        elif len(self.warnings) == _MOST_WARNINGS:
+            self.warnings.append("further warnings are left out")
+
+
+@contextmanager
+def scratch_replay(settings: MonitorSettings, selection: Selection) -> Iterator[Replay]:
+    with (
+        TemporaryDirectory(prefix="abs-otel-") as folder,
+        closing(database.open_for_writing(Path(folder), durable=False)) as db,
+    ):
+        try:
+            db.execute("BEGIN")
+            yield Replay(Path(folder), db, settings, selection)
+        except sqlite3.DatabaseError as error:
+            raise InputError(
+                f"the replay stopped: {error}; check the data dir, and that {gettempdir()} (TMPDIR) has room"
+            ) from error

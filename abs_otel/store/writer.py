@@ -1,0 +1,83 @@
+"""A data dir as its one monitor writes it."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import orjson
+
+from abs_otel.engine.tallies import Tallies
+from abs_otel.store import database, packing
+from abs_otel.store.archive import SqlArchive
+from abs_otel.telemetry.otlp import Encoding, Signal
+from abs_otel.telemetry.records import Record, Span
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._lock = database.claim(folder)
+        self.db = database.open_for_writing(folder)
+        self.archive = SqlArchive(self.db)
+        self._version = 0
+
+    def close(self) -> None:
+        self.db.close()
+        os.close(self._lock)
+
+    @contextmanager
+    def transaction(self, time: float) -> Iterator[None]:
+        """All that is written within is on disk when it ends, or else none of it is."""
+        self.archive.time = time
+        try:
+            self.db.execute("BEGIN IMMEDIATE")
+            # `forget` writes from another process.
+            if (version := self.db.execute("PRAGMA data_version").fetchone()[0]) != self._version:
+                self._version = version
+                self.archive.forget_cache()
+            yield
+            self.db.execute("COMMIT")
+        except BaseException:
+            self.archive.forget_cache()
+            # SQLite rolls back by itself after some errors.
+            with suppress(sqlite3.Error):
+                self.db.execute("ROLLBACK")
+            raise
+
+    def append(self, signal: Signal, encoding: Encoding, body: bytes, records: list[Record]) -> None:
+        """Keeps a request as it came, with the times that let a replay skip it."""
+        times = [record.start if isinstance(record, Span) else record.time for record in records]
+        self.db.execute(
+            "INSERT INTO requests VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+            (self.archive.time, min(times), max(times), signal, encoding, packing.compress(body)),
+        )
+
+    def tallies(self) -> Tallies:
+        tallies = Tallies()
+        for key, count, time, trace_id in self.db.execute("SELECT * FROM tallies"):
+            tallies.add(tuple(orjson.loads(key)), count, time, trace_id)
+        return tallies
+
+    def add_tallies(self, tallies: Tallies) -> None:
+        self.db.executemany(
+            """INSERT INTO tallies VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE
+            SET count = count + ?2, time = iif(?3, ?3, time), trace_id = iif(?4 = '', trace_id, ?4)""",
+            [(orjson.dumps(key).decode(), t.count, t.time, t.trace_id) for key, t in tallies.totals.items()],
+        )
+
+    def put_fact(self, name: str, value: float) -> None:
+        self.db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, value))
+
+    def size(self) -> int:
+        total = 0
+        for path in self.folder.glob(f"{database.FILE}*"):
+            with suppress(FileNotFoundError):
+                total += path.stat().st_size
+        return total
+
+
+def fact(db: sqlite3.Connection, name: str) -> float:
+    row = db.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
+    return float(row[0]) if row else 0.0
