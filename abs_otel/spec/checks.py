@@ -8,7 +8,8 @@ from abs_otel.spec import rules
 from abs_otel.spec.config import Config
 from abs_otel.spec.problems import Place, Problem, in_order, nearest, raise_errors, suggest
 from abs_otel.spec.rules import Rule, Selector
-from abs_otel.spec.sessions import ACTORS, VERBS, Behavior, Session
+from abs_otel.spec.sessions import ACTORS, COMMUNICATION, EXECUTION, VERBS, Behavior, Session
+from abs_otel.spec.settings import AppliesTo
 
 _GUARDS = "Write the rule under monitor.sessions.<name>.guards in abs.config.yaml."
 _REFERENCES = ("query", "context", "response", "ground_truth")
@@ -55,6 +56,8 @@ def config_problems(config: Config, sessions: Sequence[Session]) -> Iterator[Pro
         if name in named:
             for rule in (inner for outer in settings.guards for inner in outer.walk()):
                 yield from _check_rule(rule, named[name])
+            if isinstance(settings.applies_to, AppliesTo) and settings.applies_to.step:
+                yield from _check_binding(settings.applies_to.step)
         elif near := nearest(name, unset, cutoff=0.8):
             yield Problem(place, f"no session is named `{name}`. Did you mean `{near}`?")
         else:
@@ -66,6 +69,14 @@ def check_config(config: Config, sessions: Sequence[Session]) -> list[Problem]:
     problems = [*config.warnings, *config_problems(config, sessions)]
     raise_errors(problems)
     return in_order([*problems, *(warning for session in sessions for warning in session.warnings)])
+
+
+def _check_binding(step: Selector) -> Iterator[Problem]:
+    yield from _misspelt_words(step)
+    unseen = COMMUNICATION if step.target else COMMUNICATION | EXECUTION
+    if step.action in unseen - {"says", "responds", "calls"}:
+        message = f"`{step.action}` binds only steps stated with `abs.action`. Use `says`, `responds` or `calls`."
+        yield Problem(step.place.of("action"), message, warning=True)
 
 
 def _check_rule(rule: Rule, session: Session) -> Iterator[Problem]:

@@ -101,11 +101,12 @@ def _home(model: type[Model], key: str, written: Map) -> str | None:
 
 def _explain(details: ErrorDetails, data: Any, place: Place) -> Problem:
     kind, given, context = details["type"], details["input"], details.get("ctx", {})
-    place, key, parent = _locate(details["loc"], data, place)
-    subject = f"`{key}`" if key else "this item"
+    place, name, parent = _locate(details["loc"][:-1] if kind == "missing" else details["loc"], data, place)
+    subject = name or "this entry"
     if kind == "missing":
         missing = details["loc"][-1]
-        owner = f"`{parent['type']}`" if "type" in parent else "this entry"
+        place = parent.places.get(missing, place)
+        owner = f"`{parent['type']}`" if "type" in parent else subject
         state = "is empty" if missing in parent else "is missing"
         message = f"{owner} needs `{missing}`, which {state}. Add it, or check the indentation of the lines below."
     elif kind == "union_tag_invalid":
@@ -113,15 +114,13 @@ def _explain(details: ErrorDetails, data: Any, place: Place) -> Problem:
         message = f"unknown rule type `{context['tag']}`. {suggest(context['tag'], RULE_TYPES)}"
     elif kind == "union_tag_not_found":
         misspelt = nearest("type", given)
-        fix = (
-            f"Is `{misspelt}` meant to be `type`?" if misspelt else "Start it with `- type:`, or check its indentation."
-        )
+        fix = f"Is `{misspelt}` meant to be `type`?" if misspelt else "Add it, or check this line's indentation."
         message = f"this rule has no `type`. {fix}"
     elif kind == "literal_error":
         choices = [choice.strip("'") for choice in context["expected"].replace(" or ", ", ").split(", ")]
         message = f"{subject} cannot be `{given}`. {suggest(str(given), choices)}"
     elif kind == "value_error":
-        message = f"{f'{subject}: ' if key else ''}{context['error']}."
+        message = f"{name}: {context['error']}." if name else f"{context['error']}."
     elif kind in ("too_short", "string_too_short"):
         message = f"{subject} is empty. Fill it in, or remove it."
     elif kind in _EXPECTED:
@@ -132,14 +131,13 @@ def _explain(details: ErrorDetails, data: Any, place: Place) -> Problem:
 
 
 def _locate(path: tuple[int | str, ...], value: Any, place: Place) -> tuple[Place, str, Any]:
-    """The line, the last key and the value that an error's path leads to. The path also holds unions' tags."""
-    key, tagged = "", None
+    """The line, a name and the value that an error's path leads to. The path also holds the tags of unions."""
+    name, tagged = "", None
     for part in path:
-        if isinstance(value, Map) and value is not tagged and part == value.get("type"):
+        if isinstance(value, Items) and isinstance(part, int):
+            place, name, value = value.places[part], f"an item of {name}", value[part]
+        elif isinstance(value, Map) and value is not tagged and part == value.get("type"):
             tagged = value
-        elif isinstance(value, Map | Items) and part in value.places:
-            container: Any = value
-            place = container.places[part]
-            if container[part] is not None:
-                value, key = container[part], part if isinstance(part, str) else key
-    return place, key, value
+        elif isinstance(value, Map) and (key := part if part in value else nearest(str(part), value)):
+            place, name, value = value.places[str(key)], f"`{key}`", value[str(key)]
+    return place, name, value

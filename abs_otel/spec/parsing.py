@@ -95,7 +95,8 @@ def _entry(item: Any, place: Place, problems: list[Problem]) -> Behavior | Inclu
         return Include(item.typed.get("include", str(item["include"])), place)
     rules = _rules(item, problems)
     written = item.changed(evaluations=rules) if "evaluations" in item else item
-    if behavior := build(_adapter(Behavior), written, place, problems):
+    behavior: Behavior | None = build(_adapter(Behavior), written, place, problems)
+    if behavior:
         return behavior
     # What others refer to is kept, or each of them would be reported too.
     capture = item.get("capture") if isinstance(item.get("capture"), dict) else None

@@ -33,6 +33,8 @@ def entries(value: Any) -> Iterator[tuple[str, Any]]:
 class Selector(Model):
     """Picks out steps. A key that is left out matches anything."""
 
+    model_config = ConfigDict(json_schema_extra={"minProperties": 1})
+
     actor: Name | None = None
     action: Name | None = None
     target: Name | None = None

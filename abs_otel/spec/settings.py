@@ -42,6 +42,10 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else value
 
 
+def _or_nothing(value: Any) -> Any:
+    return {} if value is None else value
+
+
 def _handoff_target(value: Any) -> Any:
     if value is False or str(value).lower() in ("no", "off"):
         return False
@@ -73,6 +77,7 @@ _AMOUNT = WithJsonSchema({"type": ["string", "number"]})
 Duration = Annotated[float, Field(gt=0), BeforeValidator(_seconds), _AMOUNT]
 Size = Annotated[int, Field(gt=0), BeforeValidator(_bytes), _AMOUNT]
 Names = Annotated[tuple[Name, ...], BeforeValidator(_listed, json_schema_input_type=list[str] | str)]
+Attributes = Annotated[dict[str, str | bool | int | float], BeforeValidator(_attribute_values)]
 File = Annotated[Path, AfterValidator(_beside_config)]
 Address = Annotated[str, AfterValidator(_web_address)]
 
@@ -82,9 +87,7 @@ class AppliesTo(Model):
 
     service: Name | None = Field(None, description="The `service.name` of a span's resource.")
     agent: Name | None = Field(None, description="The name of an agent that took part.")
-    attributes: Annotated[dict[str, str | bool | int | float], BeforeValidator(_attribute_values)] = Field(
-        {}, description="Values of span or resource attributes."
-    )
+    attributes: Attributes = Field({}, description="Values of span or resource attributes.")
     user_says: Pattern | None = Field(None, description="A pattern found in one of the first two user messages.")
     step: Selector | None = Field(None, description="A step that the conversation has.")
 
@@ -188,7 +191,9 @@ class MonitorSettings(Model):
     ignore_examples: Names = Field((), description="Requests that match no session.")
     similarity: SimilaritySettings = Field(default_factory=SimilaritySettings)
     trace_url: Address | None = Field(None, description="A link to a trace, with {trace_id} in it.")
-    sessions: dict[str, SessionSettings] = Field({}, description="Settings by session name.")
+    sessions: dict[str, Annotated[SessionSettings, BeforeValidator(_or_nothing)]] = Field(
+        {}, description="Settings by session name."
+    )
     redact: RedactSettings = Field(default_factory=RedactSettings)
     retention: RetentionSettings = Field(default_factory=RetentionSettings)
     limits: LimitSettings = Field(default_factory=LimitSettings)
