@@ -38,10 +38,10 @@ def decode(signal: Signal, body: bytes, encoding: Encoding = "protobuf", *, nest
 def encode(records: Iterable[Record]) -> list[tuple[Signal, bytes]]:
     """A protobuf request for each signal that has records. Decoding it gives those records again, in order."""
     traces, logs = ExportTraceServiceRequest(), ExportLogsServiceRequest()
-    last: dict[type, tuple[Record, Any, Any]] = {}
+    last: dict[type, tuple[Record | None, Any, Any]] = dict.fromkeys((Span, Log), (None, None, None))
     for record in records:
         is_span = isinstance(record, Span)
-        before, group, scoped = last.get(type(record), (None, None, None))
+        before, group, scoped = last[type(record)]
         if before is None or before.resource != record.resource:
             group, scoped = (traces.resource_spans if is_span else logs.resource_logs).add(), None
             _write_attributes(group.resource.attributes, record.resource)

@@ -3,15 +3,29 @@
 import binascii
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from abs_otel.telemetry.fields import NESTING, Unusable, collect, identifier, moment, required_id
+from abs_otel.telemetry.fields import (
+    NESTING,
+    TOO_DEEP,
+    Unusable,
+    collect,
+    count,
+    identifier,
+    moment,
+    reject,
+    required_id,
+    text,
+)
 from abs_otel.telemetry.records import Attributes, Batch, Event, Log, Record, Span
 
 Node = dict[str, Any]
 SPAN_KEYS = ("resourceSpans", "resource_spans", "batches")
 LOG_KEYS = ("resourceLogs", "resource_logs")
-_SCOPES = (
+SCOPE_KEYS = ("scope", "instrumentationLibrary", "instrumentation_library")
+RECORD_KEYS = ("spans", "logRecords", "log_records")
+GROUP_KEYS = (
     *("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "instrumentation_library_spans"),
     *("scopeLogs", "scope_logs", "instrumentationLibraryLogs", "instrumentation_library_logs"),
 )
@@ -21,23 +35,24 @@ def read_request(request: Node, keys: tuple[str, ...] = SPAN_KEYS + LOG_KEYS, ne
     batch = Batch([])
     for key in keys:
         read = read_span if key in SPAN_KEYS else read_log
-        collect(batch, [request.get(key)], lambda groups: _read_groups(batch, groups, read, nesting))  # noqa: B023
+        groups = request.get(key) or []
+        collect(batch, groups if isinstance(groups, list) else [groups], partial(_read_group, batch, read, nesting))
     return batch
 
 
-def _read_groups(batch: Batch, groups: Any, read: Callable[[Node, Attributes, str, int], Record], nesting: int) -> None:
-    def read_group(group: Node) -> None:
+def _read_group(batch: Batch, read: Callable[[Node, Attributes, str, int], Record], nesting: int, group: Node) -> None:
+    scopes = _list(_first(group, *GROUP_KEYS))
+    try:
         resource = _attributes((group.get("resource") or {}).get("attributes"), nesting)
+    except Unusable as error:
+        reject(batch, str(error), sum(len(_list(_first(scoped, *RECORD_KEYS))) for scoped in scopes))
+        return
 
-        def read_scope(scoped: Node) -> None:
-            scope = _first(scoped, "scope", "instrumentationLibrary", "instrumentation_library") or {}
-            name = _text(scope.get("name"))
-            nodes = _list(_first(scoped, "spans", "logRecords", "log_records"))
-            collect(batch, nodes, lambda node: read(node, resource, name, nesting))
+    def read_scope(scoped: Node) -> None:
+        scope = text((_first(scoped, *SCOPE_KEYS) or {}).get("name"))
+        collect(batch, _list(_first(scoped, *RECORD_KEYS)), lambda node: read(node, resource, scope, nesting))
 
-        collect(batch, _list(_first(group, *_SCOPES)), read_scope)
-
-    collect(batch, _list(groups), read_group)
+    collect(batch, scopes, read_scope)
 
 
 def read_span(node: Node, resource: Attributes, scope: str, nesting: int) -> Span:
@@ -47,7 +62,7 @@ def read_span(node: Node, resource: Attributes, scope: str, nesting: int) -> Spa
         required_id(get("traceId") or get("trace_id"), 16),
         required_id(get("spanId") or get("span_id"), 8),
         identifier(get("parentSpanId") or get("parent_span_id"), 8),
-        _text(get("name")),
+        text(get("name")),
         moment(get("startTimeUnixNano") or get("start_time_unix_nano")),
         moment(get("endTimeUnixNano") or get("end_time_unix_nano")),
         _attributes(get("attributes"), nesting),
@@ -55,15 +70,15 @@ def read_span(node: Node, resource: Attributes, scope: str, nesting: int) -> Spa
         scope,
         tuple(
             Event(
-                _text(event.get("name")),
+                text(event.get("name")),
                 moment(_first(event, "timeUnixNano", "time_unix_nano")),
                 _attributes(event.get("attributes"), nesting),
             )
             for event in events
         ),
         (get("status") or {}).get("code") in (2, "2", "STATUS_CODE_ERROR", "ERROR"),
-        _count(get("droppedEventsCount") or get("dropped_events_count")) + sum(map(_dropped, [node, *events])),
-        _text(get("traceState") or get("trace_state")),
+        count(get("droppedEventsCount") or get("dropped_events_count")) + sum(map(_dropped, [node, *events])),
+        text(get("traceState") or get("trace_state")),
     )
 
 
@@ -72,7 +87,7 @@ def read_log(node: Node, resource: Attributes, scope: str, nesting: int) -> Log:
     return Log(
         identifier(_first(node, "traceId", "trace_id"), 16),
         identifier(_first(node, "spanId", "span_id"), 8),
-        _text(_first(node, "eventName", "event_name") or attributes.get("event.name")),
+        text(_first(node, "eventName", "event_name") or attributes.get("event.name")),
         moment(_first(node, "timeUnixNano", "time_unix_nano"))
         or moment(_first(node, "observedTimeUnixNano", "observed_time_unix_nano")),
         _value(node.get("body"), nesting),
@@ -86,8 +101,8 @@ def read_log(node: Node, resource: Attributes, scope: str, nesting: int) -> Log:
 def _attributes(pairs: Any, nesting: int) -> Attributes:
     attributes = {}
     for pair in _list(pairs):
-        if pair and (value := _value(pair.get("value"), nesting)) is not None:
-            attributes[_text(pair.get("key"))] = value
+        if isinstance(pair, dict) and (value := _value(pair.get("value"), nesting)) is not None:
+            attributes[text(pair.get("key"))] = value
     return attributes
 
 
@@ -110,7 +125,7 @@ def _value(node: Any, nesting: int) -> Any:
                 return _base64(value)
             case "arrayValue" | "array_value" | "kvlistValue" | "kvlist_value":
                 if nesting <= 0:
-                    raise Unusable("a value is nested deeper than the limit (monitor.limits.nesting)")
+                    raise Unusable(TOO_DEEP)
                 if kind.startswith("kvlist"):
                     return _attributes(value.get("values"), nesting - 1)
                 return [_value(item, nesting - 1) for item in _list(value.get("values"))]
@@ -136,17 +151,13 @@ def _integer(value: Any) -> int | float | None:
 
 def _base64(value: Any) -> bytes | None:
     try:
-        return binascii.a2b_base64(_text(value).replace("-", "+").replace("_", "/") + "==")
+        return binascii.a2b_base64(text(value).replace("-", "+").replace("_", "/") + "==")
     except ValueError:
         return None
 
 
 def _dropped(node: Node) -> int:
-    return _count(node.get("droppedAttributesCount") or node.get("dropped_attributes_count"))
-
-
-def _count(value: Any) -> int:
-    return min(moment(value), 2**32 - 1) if value else 0
+    return count(node.get("droppedAttributesCount") or node.get("dropped_attributes_count"))
 
 
 def _first(node: Node, *keys: str) -> Any:
@@ -154,10 +165,6 @@ def _first(node: Node, *keys: str) -> Any:
         if value := node.get(key):
             return value
     return None
-
-
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else ""
 
 
 def _list(value: Any) -> list[Any]:

@@ -1,85 +1,138 @@
-"""OTLP protobuf to records."""
+"""OTLP protobuf to records. Every span passes through here, so the code is written for speed."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
-from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from google.protobuf.message import DecodeError
 
-from abs_otel.telemetry.fields import LATEST, NO_ID, Unusable, collect
+from abs_otel.telemetry import wire
+from abs_otel.telemetry.fields import LATEST, NO_ID, TOO_DEEP, Unusable, reject
 from abs_otel.telemetry.records import Attributes, Batch, Event, Log, Span
+
+_NO_TRACE, _NO_SPAN = bytes(16), bytes(8)
+_STATUS_ERROR = 2
+_DAMAGED = "a record is not valid protobuf"
 
 
 def read_request(signal: str, body: bytes, nesting: int) -> Batch:
+    """Raises DecodeError if the envelope is unreadable."""
     batch = Batch([])
-    if signal == "traces":
-        for group in ExportTraceServiceRequest.FromString(body).resource_spans:
-            resource = _attributes(group.resource.attributes, nesting)
-            for scoped in group.scope_spans:
-                collect(batch, scoped.spans, lambda span: _span(span, resource, scoped.scope.name, nesting))
-    else:
-        for logs in ExportLogsServiceRequest.FromString(body).resource_logs:
-            resource = _attributes(logs.resource.attributes, nesting)
-            for inner in logs.scope_logs:
-                collect(batch, inner.log_records, lambda log: _log(log, resource, inner.scope.name, nesting))
+    known = _KnownAttributes(nesting)
+    parse, read = (wire.parse_traces, _span) if signal == "traces" else (wire.parse_logs, _log)
+    add = batch.records.append
+    for group in parse(body).groups:
+        scopes = group.scopes or group.old_scopes
+        try:
+            resource = known.read(group.resource.attributes)
+        except (Unusable, DecodeError, RecursionError) as error:
+            reject(batch, _reason(error), sum(len(scoped.records) for scoped in scopes))
+            continue
+        for scoped in scopes:
+            scope = scoped.scope.name.decode("utf-8", "replace")
+            for message in scoped.records:
+                try:
+                    add(read(message, resource, scope, known))
+                except (Unusable, DecodeError, RecursionError) as error:
+                    reject(batch, _reason(error))
     return batch
 
 
-def _id(raw: bytes, size: int) -> str:
-    return raw.hex() if len(raw) == size and any(raw) else ""
+def _reason(error: Exception) -> str:
+    return str(error) if isinstance(error, Unusable) else _DAMAGED
 
 
-def _span(span: Any, resource: Attributes, scope: str, nesting: int) -> Span:
-    trace_id, span_id = _id(span.trace_id, 16), _id(span.span_id, 8)
-    if not (trace_id and span_id):
+class _KnownAttributes(dict[bytes, tuple[str | None, Any]]):
+    """One request's attributes by their bytes. Most repeat from span to span, and those run no Python at all."""
+
+    __slots__ = ("nesting",)
+
+    def __init__(self, nesting: int) -> None:
+        self.nesting = nesting
+
+    def read(self, raw: Iterable[bytes]) -> Attributes:
+        attributes: dict[Any, Any] = dict(map(self.__getitem__, raw))
+        attributes.pop(None, None)
+        return attributes
+
+    def __missing__(self, raw: bytes) -> tuple[str | None, Any]:
+        pair = wire.parse_attribute(raw)
+        message = pair.value
+        text = message.text
+        value = text.decode("utf-8", "replace") if text else message.integer or _value(message, self.nesting)
+        self[raw] = item = (None if value is None else pair.key.decode("utf-8", "replace"), value)
+        return item
+
+
+def _span(span: Any, resource: Attributes, scope: str, known: _KnownAttributes) -> Span:
+    trace_id, span_id, parent_id = span.trace_id, span.span_id, span.parent_id
+    if len(trace_id) != 16 or len(span_id) != 8 or trace_id == _NO_TRACE or span_id == _NO_SPAN:
         raise Unusable(NO_ID)
-    return Span(
-        trace_id,
-        span_id,
-        _id(span.parent_span_id, 8),
-        span.name,
-        min(span.start_time_unix_nano, LATEST),
-        min(span.end_time_unix_nano, LATEST),
-        _attributes(span.attributes, nesting),
+    start, end = span.start, span.end
+    record = Span(
+        trace_id.hex(),
+        span_id.hex(),
+        parent_id.hex() if len(parent_id) == 8 and parent_id != _NO_SPAN else "",
+        span.name.decode("utf-8", "replace"),
+        start if start < LATEST else LATEST,
+        end if end < LATEST else LATEST,
+        known.read(span.attributes[:]),  # a slice is quicker to walk than the container
         resource,
         scope,
-        tuple(Event(e.name, min(e.time_unix_nano, LATEST), _attributes(e.attributes, nesting)) for e in span.events),
-        span.status.code == 2,
-        span.dropped_attributes_count
-        + span.dropped_events_count
-        + sum(e.dropped_attributes_count for e in span.events),
-        span.trace_state,
+        (),
+        False,
+        span.dropped + span.dropped_events,
     )
+    if (status := span.status) and status != b"\x18\x01":  # "OK" is too common to parse
+        record.error = wire.parse_status(status).code == _STATUS_ERROR
+    if state := span.trace_state:
+        record.trace_state = state.decode("utf-8", "replace")
+    if raw_events := span.events:
+        events = [wire.parse_event(raw) for raw in raw_events]
+        record.dropped += sum(event.dropped for event in events)
+        record.events = tuple(
+            Event(event.name.decode("utf-8", "replace"), min(event.time, LATEST), known.read(event.attributes))
+            for event in events
+        )
+    return record
 
 
-def _log(log: Any, resource: Attributes, scope: str, nesting: int) -> Log:
-    attributes = _attributes(log.attributes, nesting)
-    name = log.event_name or attributes.get("event.name")
+def _log(log: Any, resource: Attributes, scope: str, known: _KnownAttributes) -> Log:
+    attributes = known.read(log.attributes[:])
+    trace_id, span_id = log.trace_id, log.span_id
+    name = log.event_name.decode("utf-8", "replace") or attributes.get("event.name")
     return Log(
-        _id(log.trace_id, 16),
-        _id(log.span_id, 8),
+        trace_id.hex() if len(trace_id) == 16 and trace_id != _NO_TRACE else "",
+        span_id.hex() if len(span_id) == 8 and span_id != _NO_SPAN else "",
         name if isinstance(name, str) else "",
-        min(log.time_unix_nano or log.observed_time_unix_nano, LATEST),
-        _value(log.body, nesting),
+        min(log.time or log.observed, LATEST),
+        _value(log.body, known.nesting),
         attributes,
         resource,
         scope,
-        log.dropped_attributes_count,
+        log.dropped,
     )
 
 
-def _attributes(pairs: Any, nesting: int) -> Attributes:
-    return {p.key: v for p in pairs if (v := p.value.string_value or _value(p.value, nesting)) is not None}
-
-
-def _value(value: Any, nesting: int) -> Any:
-    kind = value.WhichOneof("value")
-    if kind in ("array_value", "kvlist_value"):
-        if nesting <= 0:
-            raise Unusable("a value is nested deeper than the limit (monitor.limits.nesting)")
-        if kind == "array_value":
-            return [_value(item, nesting - 1) for item in value.array_value.values]
-        return _attributes(value.kvlist_value.values, nesting - 1)
-    if kind is None or (kind == "double_value" and not math.isfinite(value.double_value)):
-        return None
-    return getattr(value, kind)
+def _value(message: Any, nesting: int) -> Any:
+    if type(message) is bytes:
+        message = wire.parse_value(message)
+    if text := message.text:
+        return text.decode("utf-8", "replace")
+    match kind := message.WhichOneof("kind"):
+        case "map" | "list" if nesting <= 0:
+            raise Unusable(TOO_DEEP)
+        case "map":
+            return {
+                pair.key.decode("utf-8", "replace"): value
+                for pair in message.map.pairs
+                if (value := _value(pair.value, nesting - 1)) is not None
+            }
+        case "list":
+            return [_value(item, nesting - 1) for item in message.list.values]
+        case "text":
+            return ""
+        case "real":
+            return message.real if math.isfinite(message.real) else None
+        case _:
+            return kind and getattr(message, kind)

@@ -1,23 +1,88 @@
-"""Stored traces to batches of records."""
+"""Where stored traces come from: a file, a folder, standard input, Tempo or Jaeger."""
 
-import gzip
+import os
+import re
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from abs_otel.errors import InputError
-from abs_otel.telemetry import jsontext, otlp_json
+from abs_otel.telemetry import formats, stored
+from abs_otel.telemetry.fields import NESTING
 from abs_otel.telemetry.records import Batch
+
+Progress = Callable[[int], None]
+_URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 
 
 def read(
-    source: str, *, since: int | None = None, until: int | None = None, progress: Callable[[int], None] | None = None
+    source: str,
+    *,
+    since: int | None = None,
+    until: int | None = None,
+    progress: Progress | None = None,
+    nesting: int = NESTING,
 ) -> Iterator[Batch]:
-    path = Path(source)
+    """The records of a source, in batches of bounded size, with warnings in `Batch.problem`.
+
+    `since` and `until` (nanoseconds) only shape queries. `progress` is given the size of each read, in bytes as stored.
+    """
+    report = progress or (lambda _: None)
+    if _URL.match(source):
+        from abs_otel.telemetry import backends  # httpx is slow to import
+
+        yield from backends.read(source, since, until, report, nesting)
+        return
     try:
-        for file in sorted(path.rglob("*.jsonl*")) if path.is_dir() else [path]:
-            with gzip.open(file) if file.suffix == ".gz" else open(file, "rb") as lines:
-                for line in lines:
-                    if line.strip():
-                        yield otlp_json.read_request(jsontext.loads(line))
-    except (OSError, ValueError) as error:
-        raise InputError(f"{source}: {error}") from None
+        if source == "-":
+            yield from _read_stream("standard input", sys.stdin.buffer, report, nesting)
+        elif Path(source).is_dir():
+            yield from _read_folder(Path(source), report, nesting)
+        else:
+            yield from _read_file(Path(source), report, nesting)
+    except OSError as error:
+        raise InputError(f"cannot read {error.filename or source}: {error.strerror}") from None
+
+
+def label(source: str) -> str:
+    """A source's name for people. A URL loses its credentials and its query."""
+    if found := _URL.match(source):
+        return found[0] + source[found.end() :].rpartition("@")[2].partition("?")[0]
+    return "standard input" if source == "-" else source
+
+
+def _read_folder(folder: Path, progress: Progress, nesting: int) -> Iterator[Batch]:
+    found = False
+    for file in _files(folder):
+        try:
+            yield from _read_file(file, progress, nesting)
+            found = True
+        except stored.NotATrace as error:
+            yield Batch([], 0, f"{file}: skipped, as it is not a trace file ({error.reason})")
+    if not found:
+        raise InputError(f"{folder} holds no trace file. The formats are: {formats.NAMES}.")
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    def fail(error: OSError) -> None:
+        raise error
+
+    for parent, folders, names in os.walk(folder, onerror=fail):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        files = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+        yield from filter(Path.is_file, files)
+
+
+def _read_file(path: Path, progress: Progress, nesting: int) -> Iterator[Batch]:
+    with path.open("rb") as stream:
+        yield from _read_stream(str(path), stream, progress, nesting)
+
+
+def _read_stream(name: str, stream: BinaryIO, progress: Progress, nesting: int) -> Iterator[Batch]:
+    def read_bytes(size: int) -> bytes:
+        data = stream.read(size)
+        progress(len(data))
+        return data
+
+    return stored.read(name, read_bytes, nesting)

@@ -1,0 +1,75 @@
+"""The fields of OTLP that we read, as protobuf classes of our own.
+
+They read the same bytes as the official classes, but leave text, attributes and events unparsed. So invalid UTF-8
+or runaway nesting in one span cannot fail its request, and an attribute that repeats is parsed only once.
+"""
+
+from typing import Any
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+_Field = descriptor_pb2.FieldDescriptorProto
+
+# Each field is "number name type", where * marks a repeated one. Traces and logs have the same envelope.
+_MESSAGES = {
+    "Resource": "1 attributes *bytes",
+    "Scope": "1 name bytes",
+    "Status": "3 code int32",
+    "Event": "1 time fixed64, 2 name bytes, 3 attributes *bytes, 4 dropped uint32",
+    "Span": "1 trace_id bytes, 2 span_id bytes, 3 trace_state bytes, 4 parent_id bytes, 5 name bytes, 7 start fixed64,"
+    "8 end fixed64, 9 attributes *bytes, 10 dropped uint32, 11 events *bytes, 12 dropped_events uint32,"
+    "15 status bytes",
+    "Log": "1 time fixed64, 5 body bytes, 6 attributes *bytes, 7 dropped uint32, 9 trace_id bytes, 10 span_id bytes,"
+    "11 observed fixed64, 12 event_name bytes",
+}
+for _kind in ("Span", "Log"):
+    _MESSAGES[f"{_kind}Scope"] = f"1 scope Scope, 2 records *{_kind}"
+    _MESSAGES[f"{_kind}Group"] = f"1 resource Resource, 2 scopes *{_kind}Scope, 1000 old_scopes *{_kind}Scope"
+    _MESSAGES[f"{_kind}Request"] = f"1 groups *{_kind}Group"
+
+# The parser gives up 100 messages deep, which is 33 nested maps. So a value this deep stays bytes, for a new parse.
+_DEPTH = 30
+for _level in range(_DEPTH):
+    _inner = f"Value{_level + 1}" if _level + 1 < _DEPTH else "bytes"
+    _MESSAGES[f"Value{_level}"] = (
+        f"1 text bytes, 2 flag bool, 3 integer int64, 4 real double, 5 list List{_level}, 6 map Map{_level},"
+        "7 blob bytes"
+    )
+    _MESSAGES[f"List{_level}"] = f"1 values *{_inner}"
+    _MESSAGES[f"Map{_level}"] = f"1 pairs *Pair{_level}"
+    _MESSAGES[f"Pair{_level}"] = f"1 key bytes, 2 value {_inner}"
+_MESSAGES["Attribute"] = "1 key bytes, 2 value Value0"
+
+
+def _describe() -> descriptor_pb2.FileDescriptorProto:
+    file = descriptor_pb2.FileDescriptorProto(name="wire.proto")
+    for name, fields in _MESSAGES.items():
+        message = file.message_type.add(name=name)
+        for number, field_name, kind in map(str.split, fields.split(",")):
+            label = _Field.LABEL_REPEATED if kind.startswith("*") else _Field.LABEL_OPTIONAL
+            field = message.field.add(name=field_name, number=int(number), label=label)
+            if (kind := kind.lstrip("*")) in _MESSAGES:
+                field.type, field.type_name = _Field.TYPE_MESSAGE, f".{kind}"
+            else:
+                field.type = _Field.Type.Value(f"TYPE_{kind.upper()}")
+        if name.startswith("Value"):
+            message.oneof_decl.add(name="kind")
+            for field in message.field:
+                field.oneof_index = 0
+    return file
+
+
+_POOL = descriptor_pool.DescriptorPool()
+_POOL.Add(_describe())
+
+
+def _parser(name: str) -> Any:
+    return message_factory.GetMessageClass(_POOL.FindMessageTypeByName(name)).FromString
+
+
+parse_traces = _parser("SpanRequest")
+parse_logs = _parser("LogRequest")
+parse_attribute = _parser("Attribute")
+parse_value = _parser("Value0")
+parse_event = _parser("Event")
+parse_status = _parser("Status")
