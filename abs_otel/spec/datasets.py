@@ -61,24 +61,30 @@ def _objects(text: str, place: Place, problems: list[Problem]) -> list[Row]:
 
 
 def _table(text: str, path: Path, problems: list[Problem]) -> list[Row]:
-    # Where the comma is the decimal mark, spreadsheets separate with semicolons.
-    delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
+    # Where the comma is the decimal mark, spreadsheets separate with semicolons. Some say so in a first line.
+    first = text.lstrip().partition("\n")[0]
+    delimiter = max(",;\t", key=first.count)
+    if first == f"sep={delimiter}":
+        text = text.replace(first, "", 1)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     columns: list[str] = []
     rows = []
     try:
-        for cells in reader:
+        for written in reader:
             place = Place(path, reader.line_num)
-            if not any(cell.strip() for cell in cells):
+            cells = [cell.strip() for cell in written]
+            if not any(cells):
                 continue
             if not columns:
-                columns = [cell.strip() for cell in cells]
+                columns = cells
                 for name in {name for name in columns if name and columns.count(name) > 1}:
                     problems.append(Problem(place, f"two columns are named `{name}`. Rename one."))
                 continue
             pairs = list(zip_longest(columns, cells, fillvalue=""))
-            if any(cell.strip() and not name for name, cell in pairs):
-                fix = f"Name its column in the first row, or put quotes around text that holds {delimiter!r}."
+            if any(cell and not name for name, cell in pairs):
+                fix = (
+                    f"Start with the row of names, with no title, and put quotes around text that holds {delimiter!r}."
+                )
                 problems.append(Problem(place, f"a cell has no column name. {fix}"))
             rows.append({name: _cell(cell) for name, cell in pairs if name})
     except csv.Error as error:

@@ -186,6 +186,8 @@ def _syntax_problem(error: yaml.MarkedYAMLError, text: str, path: Path) -> Probl
         fix = "Indent with spaces, not tabs."
     elif "escape" in cause or "hexdecimal" in cause:
         fix = "Between double quotes a backslash must be doubled. Use single quotes for a pattern."
+    elif "nesting" in cause:
+        fix = f"Values are nested more than {MAX_NESTING} levels deep. Flatten them."
     elif unclosed:
         fix = "The quote that opens on this line is never closed."
     elif re.search(r":\s+\{\{", line):

@@ -113,7 +113,7 @@ def _explain(details: ErrorDetails, data: Any, place: Place) -> Problem:
         place = given.places.get("type", place)
         message = f"unknown rule type `{context['tag']}`. {suggest(context['tag'], RULE_TYPES)}"
     elif kind == "union_tag_not_found":
-        misspelt = nearest("type", given)
+        misspelt = nearest("type", given) if isinstance(given, Map) else None
         fix = f"Is `{misspelt}` meant to be `type`?" if misspelt else "Add it, or check this line's indentation."
         message = f"this rule has no `type`. {fix}"
     elif kind == "literal_error":

@@ -191,9 +191,7 @@ class MonitorSettings(Model):
     ignore_examples: Names = Field((), description="Requests that match no session.")
     similarity: SimilaritySettings = Field(default_factory=SimilaritySettings)
     trace_url: Address | None = Field(None, description="A link to a trace, with {trace_id} in it.")
-    sessions: dict[str, Annotated[SessionSettings, BeforeValidator(_or_nothing)]] = Field(
-        {}, description="Settings by session name."
-    )
+    sessions: dict[str, Annotated[SessionSettings, BeforeValidator(_or_nothing)]] = Field({})
     redact: RedactSettings = Field(default_factory=RedactSettings)
     retention: RetentionSettings = Field(default_factory=RetentionSettings)
     limits: LimitSettings = Field(default_factory=LimitSettings)

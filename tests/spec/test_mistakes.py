@@ -1,0 +1,194 @@
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+
+from abs_otel.spec import SpecError, parse_sessions
+from abs_otel.spec.loading import survey_config, survey_sessions
+from abs_otel.spec.parsing import read_sessions
+from abs_otel.spec.problems import in_order
+
+HEAD = "session: S\nbehaviors:\n  - actor: user\n    action: says\n    id: ask\n"  # five lines
+RULES = HEAD + "evaluations:\n"
+
+
+def problems_in(text):
+    problems = []
+    read_sessions(text, Path("s.yaml"), problems)
+    return in_order(problems)
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "words"),
+    [
+        (RULES + "  - match: {actor: user}\n    type: nevr", 8, "Did you mean `never`?"),
+        (RULES + "  - tpye: never", 7, "Is `tpye` meant to be `type`?"),
+        (RULES + "  - type: never\n    match: {actor: user, tagret: x}", 8, "Did you mean `target`?"),
+        (RULES + "  - type: never\n    match: {}", 8, "at least one of"),
+        (RULES + "  - type: schema", 7, "`schema` needs `schema`"),
+        (RULES + "  - type: schema\n    schema: {required: a}", 8, "not a valid JSON Schema at $.required"),
+        (RULES + "  - type: schema\n    schema: {items: {pattern: '(?=a)'}}", 8, "look-ahead"),
+        (RULES + "  - type: regex\n    pattern: '(?<!a)b'", 8, "look-behind"),
+        (RULES + "  - type: regex\n    pattern: '(a)\\1'", 8, "back-references"),
+        (RULES + '  - type: regex\n    pattern: "\\d+"', 8, "single quotes"),
+        (RULES + "  - {type: count, match: {actor: user}, min: 2, max: 1}", 7, "can never pass"),
+        (RULES + "  - {type: llm_judge, criteria: c, threshold: 80}", 7, "less than or equal to 1"),
+        (RULES + "  - {type: llm_judge}", 7, "needs `criteria` or `prompt`"),
+        (RULES + "  - {type: custom}", 7, "needs the `id`"),
+        (RULES + "  - {type: expected, behavior: aks}", 7, "Add `id: aks`"),
+        (RULES + "  - type: contains\n    value: x\n    when: 1 ==", 9, "found the end"),
+        (RULES + "  - type: any_of\n    evaluations:\n      - type: contain", 9, "Did you mean `contains`?"),
+        (RULES + "  - {type: precedes, first: {target: a}, then: {target: b}}", 7, "guards in abs.config.yaml"),
+        (RULES + "  - {type: never, match: {with: {a: 1}}}", 7, "guards in abs.config.yaml"),
+        (RULES + "  - {type: contains, value: x}\nblocking: true", 8, "It belongs to a rule"),
+        (RULES + "  - {type: contains, value: x}\nevaluations: []", 8, "also on line 6"),
+        (RULES + "  type: contains", 6, "must be a list of rules"),
+        (HEAD + "    evaluations:\n  - type: contains\n    value: x", 7, "Indent it under `evaluations:`"),
+        (HEAD + "    evaluations: [{type: expected, behavior: ask}]", 6, "whole session"),
+        (HEAD + "    with:\n    order_id: 1", 7, "`with` above it is empty"),
+        (HEAD + "    with: {a: 1}\n    with_only: {a: 1}", 3, "not both"),
+        (HEAD + "    with: {}", 6, "`with` is empty"),
+        (HEAD + "    optional: perhaps", 6, "true or false"),
+        (HEAD + "    matches_when: {type: regex, value: x}", 6, "needs `pattern`"),
+        (HEAD + "    content: {{name}}", 6, "needs quotes"),
+        (HEAD + "    content: {{name}} is late", 6, "needs quotes"),
+        (HEAD + "    content: Note: it broke", 6, "needs quotes"),
+        (HEAD + '    content: "open\n\n', 6, "never closed"),
+        (HEAD + "    content: !!python/name:os.system x", 6, "YAML tag"),
+        (HEAD + "    content: *sigh*", 6, "not valid YAML"),
+        (HEAD + "    content: a\x00", 6, "does not allow the character"),
+        (HEAD + "\tcontent: x", 6, "spaces, not tabs"),
+        (HEAD + "content: x", 6, "Indent it under its behavior"),
+        (HEAD + "abs_version: 0.3", 6, "0.1, 0.2"),
+        (HEAD + "  - {actor: user, action: says, requires: asks}", 6, "Did you mean `ask`?"),
+        (HEAD + "    requires: ask", 6, "does not come earlier"),
+        (HEAD + "    optional: true\nevaluations: [{type: sequence, order: [{actor: user}]}]", 7, "`expected`"),
+        (HEAD + "  - include: gret\nfragments: {greet: [{actor: user, action: says}]}", 6, "Did you mean `greet`?"),
+        (HEAD + "  - include: a\nfragments:\n  a: [include: b]\n  b: [include: a]", 9, "a -> b -> a"),
+        (HEAD + "  - {include: a, optional: true}\nfragments: {a: [{actor: a, action: b}]}", 6, "no other key"),
+        (HEAD.replace("action", "acton"), 4, "Did you mean `action`?"),
+        (HEAD.replace("behaviors", "behaviours"), 2, "Did you mean `behaviors`?"),
+        ("session: S\nbehaviors: []", 2, "at least one behavior"),
+        ("- actor: user", 1, "starts with `session:"),
+        ("# only a comment\n---\n", 0, "no session"),
+    ],
+)
+def test_one_mistake_gives_one_error_on_its_line(text, line, words):
+    (problem,) = problems_in(text)
+    assert (problem.warning, problem.place.line) == (False, line)
+    assert words in problem.message
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "words"),
+    [
+        (HEAD + "    content: Order #8291 is late", 6, "`#8291` and the rest of the line as a comment"),
+        (HEAD + "    content: #W123", 6, "`#W123`"),
+        (HEAD + '    content: "{{ name }}"', 6, "remove the spaces"),
+        (HEAD + "  - {actor: user, action: says, id: ask}", 6, "also at s.yaml:3"),
+        (RULES + "  - {type: never, match: {action: hand_off}}", 7, "Did you mean `hands_off`?"),
+        (RULES + "  - type: never\n    match:\n      action: calls\n    target: pay", 10, "indent it"),
+        (RULES + "  - {type: contains, value: x, blockng: true}", 7, "Did you mean `blocking`?"),
+        (RULES + "  - {type: count, match: {actor: user}}", 7, "can never fail"),
+        (RULES + "  - {type: Relevance, query: ask.sys}", 7, "Did you mean `ask.says`?"),
+        (RULES + "  - {type: schema, schema: {$ref: other.json}}", 7, "never fetched"),
+    ],
+)
+def test_what_is_legal_but_suspect_loads_with_a_warning(text, line, words):
+    (warning,) = parse_sessions(text, Path("s.yaml"))[0].warnings
+    assert warning.place.line == line
+    assert words in warning.message
+
+
+def test_comments_custom_verbs_and_literal_references_raise_no_warning():
+    text = HEAD + "    content: Hi # 2 more\n  - {actor: robot, action: dances}\n"
+    assert problems_in(text + "evaluations: [{type: Relevance, query: user.asks, context: shop.example}]") == []
+
+
+def test_one_mistake_hides_no_other_and_causes_no_other():
+    text = """session: [S]
+behaviors:
+  - {actor: user, id: first}
+  - {actor: user, action: says, requires: first, evaluations: [{type: nevr}, {type: regex}]}
+  - {actor: user, action: says, requires: nobody}
+---
+session: T
+behaviors: [{actor: user, action: says, colour: red}]
+---
+session: "U
+"""
+    assert [problem.place.line for problem in problems_in(text)] == [1, 3, 4, 4, 5, 8, 10]
+
+
+def test_control_characters_from_a_file_do_not_reach_the_terminal():
+    with pytest.raises(SpecError) as caught:
+        parse_sessions(HEAD + '"\\e[2Jx": 1', Path("s.yaml"))
+    assert "`\\x1b[2Jx`" in str(caught.value)
+
+
+LEVELS = "".join(f"      l{n + 1}: &l{n + 1} [{f'*l{n}, ' * 9}]\n" for n in range(30))
+DOUBLING = "".join(f"  f{n}: [include: f{n + 1}, include: f{n + 1}]\n" for n in range(40))
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (HEAD + "    content:\n      l0: &l0 [x]\n" + LEVELS, "aliases expand to more than"),
+        (HEAD + f"    content: [&a {'x' * 100_000}, {'*a, ' * 200}]", "aliases expand to more than"),
+        (HEAD + "    content: &a [*a]", "finished anchor"),
+        (HEAD + "    content: " + "[" * 100_000, "nested more than 64"),
+        (HEAD + f"    content: [&a {'[' * 50}{']' * 50}, {'[' * 50}*a{']' * 50}]", "nested more than 64"),
+        (HEAD + "  - include: f0\nfragments:\n  f40: [{actor: a, action: b}]\n" + DOUBLING, "more than 10,000"),
+    ],
+    ids=["aliases", "long aliases", "own alias", "nesting", "nesting by alias", "fragments"],
+)
+def test_a_small_file_cannot_become_a_huge_one(text, words):
+    (problem,) = problems_in(text)
+    assert words in problem.message
+
+
+def slots(value):
+    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+        yield value, key
+        yield from slots(value[key])
+
+
+ODD = [None, "", "type", -1.5, True, [], [[None]], {}, {"type": ["a"]}]
+RICH_SESSION = """
+session: S
+fragments: {f: [{actor: user, action: says, id: a, capture: {v: 1}, matches_when: {type: regex, pattern: a}}]}
+behaviors: [{include: f}, {actor: tool, action: responds, requires: a, evaluations: [{type: f1, ground_truth: a}]}]
+evaluations:
+  - {type: any_of, when: "true", evaluations: [{type: sequence, order: [{actor: user}]}, {type: expected, behavior: a}]}
+  - {type: schema, schema: {$schema: x, $ref: "#", patternProperties: {a: {}}}}
+"""
+RICH_CONFIG = """
+agent: {url: u}
+defaults: {vars: {a: 1}, timeout: 5}
+monitor:
+  handoffs: {a: b}
+  targets: {a: [b]}
+  retention: {age: 1d, size: 1GB}
+  redact: {presets: [email], key_file: k}
+  sessions:
+    S:
+      applies_to: {attributes: {a: b}, step: {with: {n: {gt: 1}}}}
+      live: [a]
+      guards: [{type: precedes, first: {target: a}, then: {target: b}}]
+"""
+
+
+@pytest.mark.parametrize("sound", [RICH_SESSION, RICH_CONFIG], ids=["session", "config"])
+def test_any_value_in_any_place_is_read_or_refused_with_a_line(sound, tmp_path):
+    document, path, refused = yaml.safe_load(sound), tmp_path / "odd.yaml", 0
+    for owner, key in list(slots(document)):
+        original = owner[key]
+        for owner[key] in ODD:
+            path.write_text(json.dumps(document, indent=1))
+            problems = []
+            (survey_sessions if sound is RICH_SESSION else survey_config)(path, problems)
+            assert all(problem.place.line for problem in problems), owner
+            refused += not all(problem.warning for problem in problems)
+        owner[key] = original
+    assert refused > 100
