@@ -2,6 +2,6 @@
 
 from abs_otel.matching.match import Match, MatchedBy
 from abs_otel.matching.matcher import Matcher
-from abs_otel.matching.similarity import Alike, Nearest
+from abs_otel.matching.similarity import Alike
 
-__all__ = ["Alike", "Match", "MatchedBy", "Matcher", "Nearest"]
+__all__ = ["Alike", "Match", "MatchedBy", "Matcher"]

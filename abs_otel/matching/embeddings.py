@@ -49,7 +49,7 @@ def chosen_model(setting: str) -> str:
 @cache
 def load_model(name: str, folder: Path | None = None) -> Model:
     if name == "minilm":
-        return Model(_minilm(folder), threshold=0.48, margin=0.14)
+        return Model(_minilm(folder), threshold=0.48, margin=0.12)
     return Model(_wordllama, threshold=0.52, margin=0.08)
 
 

@@ -1,13 +1,12 @@
 """Which sessions apply to a conversation: by attribute, then by binding, then by similarity."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 from abs_otel.conversation.model import Conversation
 from abs_otel.matching.bindings import Bindings, Facts
 from abs_otel.matching.embeddings import chosen_model, load_model
 from abs_otel.matching.match import Match, MatchedBy
-from abs_otel.matching.similarity import Alike, Nearest, Similarity
+from abs_otel.matching.similarity import Alike, Similarity
 from abs_otel.matching.targets import Targets
 from abs_otel.matching.words import OPENINGS, Message, user_messages
 from abs_otel.names import fold
@@ -19,7 +18,6 @@ class Matcher:
     """Never guesses from what the agent did: a misrouted request would match the wrong route's session, and pass."""
 
     def __init__(self, sessions: Sequence[Session], settings: MonitorSettings) -> None:
-        self._settings = settings
         self._order = {session.name: index for index, session in enumerate(sessions)}
         self._folded = {fold(name): name for name in self._order}
         self._applies_to = {name: settings.of(name).applies_to for name in self._order}
@@ -30,9 +28,9 @@ class Matcher:
         }
         bound = {name: applies_to for name, applies_to in self._applies_to.items() if isinstance(applies_to, AppliesTo)}
         self._bindings = Bindings(bound, Targets(settings.targets))
-        self._model = chosen_model(settings.similarity.model)
-        self._unbound = [s for s in sessions if self._applies_to[s.name] is None and self._model != "off"]
-        self._alternatives = len(self._bindings.worded) + len(self._unbound)
+        unbound = [session for session in sessions if self._applies_to[session.name] is None]
+        self._similarity = _similarity(unbound, settings)
+        self._alternatives = len(self._bindings.worded) + (len(unbound) if self._similarity else 0)
 
     def match(self, conversation: Conversation) -> list[Match]:
         """Each session at most once, by its surest way, in the order in which the sessions were given."""
@@ -50,54 +48,48 @@ class Matcher:
         """How the session can be chosen, apart from `run`."""
         if self._applies_to[session_name] is not None:
             return "attribute", "binding"
-        return ("attribute",) if self._model == "off" else ("attribute", "similarity")
+        return ("attribute", "similarity") if self._similarity else ("attribute",)
 
     def session_named(self, value: str) -> str | None:
         """The session that a value of `abs.session` names."""
         return value if value in self._order else self._folded.get(fold(value))
 
-    def prepare(self) -> None:
-        """Loads the model now, if a session needs one. Otherwise the first guess does, and may raise `InputError`."""
-        self.nearest("")
-
-    def nearest(self, text: str) -> Nearest | None:
-        """What similarity makes of one message, or None if no session is chosen that way."""
-        return self._similarity.nearest(text) if self._unbound else None
-
     def alike(self) -> list[Alike]:
-        return self._similarity.alike() if len(self._unbound) > 1 else []
-
-    @cached_property
-    def _similarity(self) -> Similarity:
-        options = self._settings.similarity
-        model = load_model(self._model, options.model_dir)
-        return Similarity(self._unbound, self._settings.ignore_examples, model, options.threshold, options.margin)
+        return self._similarity.alike() if self._similarity else []
 
     def _by_words(self, conversation: Conversation, facts: Facts) -> dict[str, Match]:
         messages = user_messages(conversation)
-        guessing = bool(self._unbound) and not conversation.named_sessions
+        similarity = None if conversation.named_sessions else self._similarity
         for position, (index, text) in enumerate(messages[:OPENINGS]):
             if names := self._bindings.by_words(text, facts):
                 matches = {}
                 for name in names:
-                    rivals = tuple(other for other in names if other != name)
-                    changed = self._topic_change(name, messages[position + 1 :], facts, guessing)
+                    rivals = tuple(other for other in names if other != name) if len(names) > 1 else ()
+                    changed = self._topic_change(name, messages[position + 1 :], facts, similarity)
                     matches[name] = Match(name, "binding", self._bindings.why[name], index, rivals, changed)
                 return matches
-        for position, (index, text) in enumerate(messages[:OPENINGS] if guessing else ()):
-            if text and (nearest := self._similarity.nearest(text)).matches and nearest.session:
+        for position, (index, text) in enumerate(messages[:OPENINGS]):
+            if similarity and (nearest := similarity.nearest(text)).matches and nearest.session:
                 why = f"The user's opening is like it: {nearest.score:.2f}, ahead of the next by {nearest.lead:.2f}."
-                changed = self._topic_change(nearest.session, messages[position + 1 :], facts, guessing)
+                changed = self._topic_change(nearest.session, messages[position + 1 :], facts, similarity)
                 return {nearest.session: Match(nearest.session, "similarity", why, index, (), changed)}
         return {}
 
-    def _topic_change(self, name: str, later: list[Message], facts: Facts, guessing: bool) -> int | None:
+    def _topic_change(self, name: str, later: list[Message], facts: Facts, similarity: Similarity | None) -> int | None:
         """The first of the later messages that fits another session chosen by words, and not this one."""
         for index, text in later if self._alternatives > 1 else ():
             fitting = self._bindings.by_words(text, facts)
-            if text and guessing and name not in fitting:
-                nearest = self._similarity.nearest(text)
-                fitting += [nearest.session] if nearest.matches and nearest.session else []
+            if similarity and name not in fitting and (nearest := similarity.nearest(text)).matches and nearest.session:
+                fitting.append(nearest.session)
             if fitting and name not in fitting:
                 return max(index, 0)
         return None
+
+
+def _similarity(unbound: list[Session], settings: MonitorSettings) -> Similarity | None:
+    """A model is loaded only if a session needs one, and then at once, so that it cannot fail on first traffic."""
+    options = settings.similarity
+    if not unbound or (name := chosen_model(options.model)) == "off":
+        return None
+    model = load_model(name, options.model_dir)
+    return Similarity(unbound, settings.ignore_examples, model, options.threshold, options.margin)

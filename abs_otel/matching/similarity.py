@@ -6,7 +6,7 @@ something else.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -21,7 +21,8 @@ _SHORTLIST = 4  # coverage is worked out only for the sessions nearest by cosine
 _TEXT_LENGTH = 500  # a request is at the start of a message; what follows is pasted matter
 _CACHED_TEXTS = 16384
 _ALIKE = 0.75  # between means this near, few requests lead by the margin
-_SUGGESTED_WORDS = 3
+_KEYWORDS = 3
+_ON_TOPIC = 0.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,8 +62,8 @@ class Similarity:
         margin: float | None = None,
     ) -> None:
         self._embed = model.embed
-        self.threshold = model.threshold if threshold is None else threshold
-        self.margin = model.margin if margin is None else margin
+        self._threshold = model.threshold if threshold is None else threshold
+        self._margin = model.margin if margin is None else margin
         self._profiles = [self._profile(s.name, f"{s.name}. {s.description}", opening_lines(s)) for s in sessions]
         self._profiles += [self._profile(None, example, []) for example in ignored]
         self._means = np.array([profile.mean for profile in self._profiles])
@@ -77,10 +78,19 @@ class Similarity:
         for row, column in np.argwhere(np.triu(cosines >= _ALIKE, k=1)):
             one, other = self._profiles[row], self._profiles[column]
             if one.session is not None and other.session is not None:
-                own = {one.session: _own_words(one, other), other.session: _own_words(other, one)}
+                own = {
+                    one.session: _keywords(one, one.counts, [other]),
+                    other.session: _keywords(other, other.counts, [one]),
+                }
                 applies_to = {name: {"user_says": any_of_pattern(words)} for name, words in own.items() if words}
                 found.append(Alike((one.session, other.session), float(cosines[row, column]), applies_to))
         return found
+
+    def keywords(self, session: str, text: str | None = None) -> list[str]:
+        """Words for a `user_says`: those of the text, or else of the session, that set it apart from the others."""
+        profile = next(profile for profile in self._profiles if profile.session == session)
+        words = profile.counts if text is None else words_of(text[:_TEXT_LENGTH])
+        return _keywords(profile, words, [other for other in self._profiles if other is not profile])
 
     def _profile(self, session: str | None, title: str, lines: list[str]) -> _Profile:
         title, *lines = (_clean(text[:_TEXT_LENGTH]) for text in (title, *lines))
@@ -103,7 +113,7 @@ class Similarity:
             scores.append((float((1 - _COVERAGE_WEIGHT) * cosines[index] + _COVERAGE_WEIGHT * coverage), index))
         (score, best), *others = sorted(scores, reverse=True)
         session, lead = self._profiles[best].session, score - (others[0][0] if others else 0.0)
-        return Nearest(session, score, lead, session is not None and score >= self.threshold and lead >= self.margin)
+        return Nearest(session, score, lead, session is not None and score >= self._threshold and lead >= self._margin)
 
 
 def _clean(text: str) -> str:
@@ -116,9 +126,12 @@ def _directions(vectors: Vector) -> Vector:
     return directions
 
 
-def _own_words(profile: _Profile, other: _Profile) -> list[str]:
-    """The weightiest words that the one session uses often, and that start no word of the other."""
-    words = [word for word in profile.counts if not any(theirs.startswith(word) for theirs in other.counts)]
-    pull = dict(zip(words, word_vectors(words) @ profile.mean, strict=True))
-    ranked = sorted(words, key=lambda word: -pull[word] * profile.counts[word])
-    return [word for word in ranked if len(word) > 2][:_SUGGESTED_WORDS]
+def _keywords(profile: _Profile, words: Iterable[str], others: Sequence[_Profile]) -> list[str]:
+    """Of the words, those that best stand for the session and start no word of the others."""
+    taken = {word for other in others for word in other.counts}
+    own = [word for word in dict.fromkeys(words) if len(word) > 2 and not any(w.startswith(word) for w in taken)]
+    vectors = word_vectors(own)
+    # The session's words decide, whichever model made its mean.
+    topic = unit(np.array(list(profile.counts.values()), dtype=np.float32) @ word_vectors(profile.counts))
+    ranked = sorted(zip(vectors @ topic, _directions(vectors) @ topic, own, strict=True), reverse=True)
+    return [word for _, cosine, word in ranked if cosine >= _ON_TOPIC][:_KEYWORDS]

@@ -15,6 +15,7 @@ Message = tuple[int, str]
 """A step's index, or -1 in the context, and its text, which is empty if it was not recorded."""
 
 _WORD = re.compile(r"[^\W\d_]+(?:'[a-z]+)?")
+_SPECIAL = re.compile(r"[][\\^$.|?*+(){}]")
 _REQUEST_WORDS = 3  # fewer is a greeting
 _EXAMPLES = 200  # more dataset rows cost start-up time and hardly move their mean
 
@@ -31,6 +32,14 @@ def user_messages(conversation: Conversation) -> list[Message]:
     return messages
 
 
+def opening_request(conversation: Conversation) -> str:
+    return _request([text for _, text in user_messages(conversation)[:OPENINGS]])
+
+
+def _request(openings: list[str]) -> str:
+    return next((text for text in openings if len(words_of(text)) >= _REQUEST_WORDS), openings[0] if openings else "")
+
+
 def _messages(steps: list[Step]) -> list[Message]:
     return [
         (index, step.content if isinstance(step.content, str) else "")
@@ -45,11 +54,12 @@ def opening_lines(session: Session) -> list[str]:
     lines = []
     for row in session.rows[:: len(session.rows) // _EXAMPLES + 1] or [{}]:
         filled = substitute(templates, session.bindings(row), partial=True)
-        said = [PLACEHOLDER.sub("", line) for line in filled if isinstance(line, str)]
-        lines += [line for line in said if len(words_of(line)) >= _REQUEST_WORDS][:1] or said[:1]
+        lines.append(_request([PLACEHOLDER.sub("", line) for line in filled if isinstance(line, str)]))
     return [line for line in dict.fromkeys(lines) if words_of(line)]
 
 
 def any_of_pattern(words: Iterable[str]) -> str:
     """A `user_says` pattern for text in which one of the words starts. RE2's `\\b` knows only ASCII letters."""
-    return "(?i)" + "|".join(rf"\b{word}" if word[0].isascii() else word for word in words)
+    return "(?i)" + "|".join(
+        r"\b" * (word[0].isascii() and word[0].isalnum()) + _SPECIAL.sub(r"\\\g<0>", word) for word in words
+    )

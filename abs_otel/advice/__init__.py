@@ -1,0 +1,1 @@
+"""What to change so that guards fire: hints for the monitor's log, `doctor` and `learn`."""
