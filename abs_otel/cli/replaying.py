@@ -14,7 +14,7 @@ from abs_otel.cli.common import MOMENT
 from abs_otel.engine import Rulebook
 from abs_otel.reports.text import plain
 from abs_otel.spec import Config, MonitorSettings, check_config, load_sessions
-from abs_otel.store.replay import Replay, Selection, scratch_replay
+from abs_otel.store.replay import Replay, Selection, Watch, scratch_replay
 
 
 def source_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -41,11 +41,15 @@ def load_rulebook(sessions: Path, config: Config) -> Rulebook:
     loaded = load_sessions(sessions)
     for warning in check_config(config, loaded):
         warn(str(warning))
-    return Rulebook(loaded, config.monitor)
+    rulebook = Rulebook(loaded, config.monitor)
+    rulebook.matcher.prepare()
+    return rulebook
 
 
 @contextmanager
-def replaying(sources: Sequence[str], selection: Selection, settings: MonitorSettings) -> Iterator[Replay]:
+def replaying(
+    sources: Sequence[str], selection: Selection, settings: MonitorSettings, watch: Watch | None = None
+) -> Iterator[Replay]:
     """Reads the sources, showing progress, and yields them ready to be judged."""
     console = Console(stderr=True)
     columns = SpinnerColumn(), TextColumn("Reading"), DownloadColumn(), TimeElapsedColumn()
@@ -64,7 +68,7 @@ def replaying(sources: Sequence[str], selection: Selection, settings: MonitorSet
                         f"Read {progress.tasks[0].completed / 1e6:,.0f} MB, {replay.records:,} records", err=True
                     )
 
-            replay.load(sources, advance)
+            replay.load(sources, advance, watch)
         yield replay
         for warning in replay.warnings:
             warn(warning)

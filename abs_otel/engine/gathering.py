@@ -103,10 +103,9 @@ class Gatherer:
         ids = len(set(trace.ids.values()))
         if ids == 1 or len(trace.held) > _MOST_HELD or (trace.home and not ids):
             return 0
-        whole = all(not parent or parent in trace.links for parent, _ in trace.links.values())
         if ids:
-            return 0 if whole else self._timing.settle
-        return self._timing.settle * (1 if whole else _ROOT_PATIENCE)
+            return 0 if trace.is_whole else self._timing.settle
+        return self._timing.settle * (1 if trace.is_whole else _ROOT_PATIENCE)
 
 
 def _add(trace: Trace, observations: list[Observation]) -> None:

@@ -1,6 +1,7 @@
 """Both stages in one process: records and the time go in, news comes out."""
 
 from abs_otel.dialects import Observer
+from abs_otel.dialects.observations import Observation
 from abs_otel.engine.gathering import Gatherer
 from abs_otel.engine.referee import News, Referee
 from abs_otel.engine.rulebook import Rulebook
@@ -22,11 +23,18 @@ class Engine:
         self.observer, self.referee.rulebook = Observer(rulebook.settings), rulebook
 
     def receive(self, records: list[Record], now: float, news: News) -> None:
-        if messages := self._gatherer.receive(self.observer.observe(records), now):
-            self.referee.receive(messages, now, news)
+        self._receive(self.observer.observe(records), now, news)
+
+    def receive_unreadable(self, record: Record, now: float, news: News) -> None:
+        """For a record that `receive` raised on: its conversation gets a gap in its place."""
+        self._receive([self.observer.as_unreadable(record)], now, news)
 
     def advance(self, now: float, news: News) -> bool:
         """Does a slice of what is due, and returns whether there may be more."""
         if messages := self._gatherer.advance(now, _SLICE):
             self.referee.receive(messages, now, news)
         return self.referee.advance(now, _SLICE, news) == _SLICE or len(messages) >= _SLICE
+
+    def _receive(self, observations: list[Observation], now: float, news: News) -> None:
+        if messages := self._gatherer.receive(observations, now):
+            self.referee.receive(messages, now, news)

@@ -6,6 +6,7 @@ from abs_otel.conversation import assemble
 from abs_otel.conversation.model import Conversation, Gap, StepKind
 from abs_otel.engine.rulebook import Judgement, Rulebook
 from abs_otel.engine.state import Episode, Observed
+from abs_otel.errors import InputError
 from abs_otel.rules.questions import Ask
 
 _ANY_STEP: frozenset[StepKind] = frozenset({"user", "assistant", "call", "result"})
@@ -19,6 +20,8 @@ def read(episode: Episode, observed: Observed, rulebook: Rulebook, resumed: bool
     """Adds to `episode.set_aside` the record to blame for a crash, or all of them if no single one is."""
     try:
         return _judge(episode, observed, rulebook, resumed, ask)
+    except (InputError, MemoryError):
+        raise  # not the record's fault
     except Exception:
         log.exception("A record of conversation %r crashed the engine and is set aside", episode.name)
     before = episode.set_aside

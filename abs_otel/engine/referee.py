@@ -39,6 +39,13 @@ class News(Struct, gc=False):
     opened: int = 0  # the change in the number of open conversations
     set_aside: int = 0
 
+    def extend(self, other: "News") -> None:
+        self.changes += other.changes
+        self.judged += other.judged
+        self.closed += other.closed
+        self.opened += other.opened
+        self.set_aside += other.set_aside
+
 
 class Referee:
     def __init__(self, archive: EpisodeArchive, rulebook: Rulebook, timing: Timing) -> None:

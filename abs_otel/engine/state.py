@@ -40,6 +40,11 @@ class Trace(Struct, array_like=True, gc=False):
     homes: dict[str, str] = {}  # ...but for these spans, where siblings split the trace
     due: float = NEVER
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether the parent of each of its spans has arrived."""
+        return all(not parent or parent in self.links for parent, _ in self.links.values())
+
 
 class Ruling(Struct, array_like=True, gc=False):
     """A verdict as if the conversation ended now."""

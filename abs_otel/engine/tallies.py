@@ -10,7 +10,7 @@ Key = tuple[str, ...]
 """A kind of total, then its labels."""
 
 VERDICTS, CLOSED, OPEN, GAPS, SET_ASIDE, SEEN = "verdicts", "closed", "open", "gaps", "set_aside", "seen"
-RECEIVED, REJECTED, UNREADABLE = "received", "rejected", "unreadable"
+RECEIVED, REJECTED, UNREADABLE, JUDGE_ERRORS = "received", "rejected", "unreadable", "judge_errors"
 
 # Senders choose the names of tools.
 _MOST_NAMES, _LONGEST_NAME = 10_000, 200
@@ -25,7 +25,7 @@ class Tally(Struct, gc=False):
 class Tallies:
     def __init__(self) -> None:
         self.totals: dict[Key, Tally] = {}
-        self.names: set[str] = set()  # of the tools and agents that were called or offered
+        self.names: dict[str, None] = {}  # of the tools and agents that were called or offered, oldest first
 
     def add(self, key: Key, count: int, time: float = 0.0, trace_id: str = "") -> None:
         if not count and not time:
@@ -34,7 +34,7 @@ class Tallies:
         # Replaced whole, so that a reader on another thread never sees half a change.
         self.totals[key] = Tally(old.count + count, time or old.time, trace_id or old.trace_id)
         if key[0] == SEEN:
-            self.names.add(key[1])
+            self.names[key[1]] = None
 
     def merge(self, other: "Tallies") -> None:
         for key, tally in other.totals.items():
@@ -46,7 +46,7 @@ class Tallies:
     def of(self, kind: str) -> Iterator[tuple[Key, Tally]]:
         return ((key[1:], tally) for key, tally in self.totals.copy().items() if key[0] == kind)
 
-    def add_news(self, news: News, time: float, known_names: set[str]) -> None:
+    def add_news(self, news: News, time: float, known_names: dict[str, None]) -> None:
         for change in news.changes:
             verdict = change.verdict
             key = (VERDICTS, verdict.session, verdict.rule, verdict.type, verdict.verdict, verdict.matched_by)
@@ -63,6 +63,6 @@ class Tallies:
         names: set[str] = set()
         for _, conversation in news.judged:
             names.update(conversation.offered_tools, [step.target for step in conversation.steps if step.target])
-        for name in list(names - known_names)[: max(0, _MOST_NAMES - len(known_names))]:
+        for name in [each for each in names if each not in known_names][: max(0, _MOST_NAMES - len(known_names))]:
             if len(name) <= _LONGEST_NAME:
                 self.add((SEEN, name), 1)

@@ -22,7 +22,9 @@ from abs_otel.store.archive import SqlArchive
 from abs_otel.store.keys import redactor_for
 from abs_otel.store.reader import Reader
 from abs_otel.telemetry import sources
-from abs_otel.telemetry.records import Batch
+from abs_otel.telemetry.records import Batch, Record
+
+Watch = Callable[[list[Record]], None]
 
 _MOST_WARNINGS = 20
 _SILENCE = int(Timing().idle_timeout * 1e9)
@@ -44,19 +46,24 @@ class Replay:
         self._unfinished: dict[str, bool] = {}
         self._queried = False
 
-    def load(self, names: Sequence[str], progress: Callable[[int], None]) -> None:
+    def load(self, names: Sequence[str], progress: Callable[[int], None], watch: Watch | None = None) -> None:
         """Reads files, folders, data dirs and URLs. `progress` is told of each further amount of bytes."""
         for name in names:
-            if database.is_data_dir(Path(name)):
-                self._file(self._from_store(Path(name), progress))
-            else:
-                self._file(self._from_source(name, progress))
+            is_store = database.is_data_dir(Path(name))
+            for batch in self._from_store(Path(name), progress) if is_store else self._from_source(name, progress):
+                if batch.problem:
+                    self._warn(batch.problem)
+                if watch:
+                    watch(batch.records)
+                self.records += len(batch.records)
+                self._filer.receive(batch.records)
         self._filer.finish()
-        if unreadable := self._filer.observer.unreadable:
-            self.warnings.append(f"{unreadable} records could not be read as any known convention")
+        if self.unreadable:
+            self.warnings.append(f"{self.unreadable} records could not be read as any known convention")
 
-    def __len__(self) -> int:
-        return int(self._db.execute("SELECT count(*) FROM episodes").fetchone()[0])
+    @property
+    def unreadable(self) -> int:
+        return self._filer.observer.unreadable
 
     def judge(self, *rulebooks: Rulebook) -> Iterator[list[Judgement]]:
         """Each chosen conversation, earliest first, as each of the rulebooks judges it."""
@@ -115,13 +122,6 @@ class Replay:
         redactor = redactor_for(self._settings.redact, self._scratch)
         for batch in sources.read(name, since=self._selection.since, until=self._selection.until, progress=progress):
             yield Batch(redactor.redact(batch.records), batch.rejected, batch.problem) if redactor else batch
-
-    def _file(self, batches: Iterator[Batch]) -> None:
-        for batch in batches:
-            if batch.problem:
-                self._warn(batch.problem)
-            self.records += len(batch.records)
-            self._filer.receive(batch.records)
 
     def _warn(self, warning: str) -> None:
         if len(self.warnings) < _MOST_WARNINGS:

@@ -51,5 +51,6 @@ def _oldest(store: Store) -> float:
 
 
 def _bytes_in_use(store: Store) -> int:
-    query = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+    query = """SELECT (page_count - freelist_count) * page_size
+        FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
     return int(store.db.execute(query).fetchone()[0])

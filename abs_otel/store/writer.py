@@ -46,6 +46,19 @@ class Store:
                 self.db.execute("ROLLBACK")
             raise
 
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """Within a transaction: undoes its own part if that raises."""
+        self.db.execute("SAVEPOINT attempt")
+        try:
+            yield
+        except BaseException:
+            self.archive.forget_cache()
+            self.db.execute("ROLLBACK TO attempt")
+            raise
+        finally:
+            self.db.execute("RELEASE attempt")
+
     def append(self, signal: Signal, encoding: Encoding, body: bytes, records: list[Record]) -> None:
         """Keeps a request as it came, with the times that let a replay skip it."""
         times = [record.start if isinstance(record, Span) else record.time for record in records]

@@ -1,0 +1,1 @@
+"""The running monitor: its three ports, its clock and its threads."""

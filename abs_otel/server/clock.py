@@ -1,0 +1,23 @@
+"""The engine's clock. It runs only while senders can get through, so that their silence means something."""
+
+from abs_otel.engine import Timing
+
+# A step longer than this means that the process stood still, and senders with it.
+_LONGEST_STEP = 2.0
+# After a refusal, exporters back off for up to 30 s: this many times the default settle time.
+_BACKOFF_SETTLES = 3
+
+
+class EngineClock:
+    def __init__(self, now: float, monotonic: float, timing: Timing) -> None:
+        self.now = now
+        self._last = self._stopped_until = monotonic
+        self._backoff = min(_BACKOFF_SETTLES * timing.settle, 30.0)
+
+    def stop_for_retries(self, monotonic: float) -> None:
+        self._stopped_until = monotonic + self._backoff
+
+    def tick(self, monotonic: float) -> float:
+        self.now += min(max(0.0, monotonic - max(self._last, self._stopped_until)), _LONGEST_STEP)
+        self._last = monotonic
+        return self.now

@@ -1,0 +1,37 @@
+"""Says once in the log why traffic cannot be judged in full."""
+
+import logging
+import time
+
+from abs_otel.advice.hints import hints
+from abs_otel.conversation.model import Conversation
+from abs_otel.engine import News
+
+log = logging.getLogger(__name__)
+
+
+class Hinter:
+    """Watches one suspect conversation at a time, since content or an ID may merely be late."""
+
+    def __init__(self, patience: float) -> None:
+        self._patience = patience
+        self._said: set[str] = set()
+        self._suspect: Conversation | None = None
+        self._since = 0.0
+
+    def hear(self, news: News) -> None:
+        for _, conversation in news.judged:
+            if self._suspect is None and self._unsaid(conversation):
+                self._suspect, self._since = conversation, time.monotonic()
+            elif self._suspect is not None and self._suspect.id == conversation.id:
+                self._suspect = conversation if self._unsaid(conversation) else None
+        if self._suspect is not None and time.monotonic() > self._since + self._patience:
+            for hint in hints(self._suspect):
+                if hint.code not in self._said:
+                    self._said.add(hint.code)
+                    log.warning("%s", hint)
+            self._suspect = None
+
+    def _unsaid(self, conversation: Conversation) -> bool:
+        suspicious = conversation.steps and (conversation.gaps or not conversation.identified)
+        return bool(suspicious) and any(hint.code not in self._said for hint in hints(conversation))

@@ -1,0 +1,108 @@
+"""What Prometheus scrapes. No label takes its value from a sender."""
+
+import time
+from collections.abc import Callable, Iterator
+from importlib.metadata import version
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, Gauge, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+from prometheus_client.samples import Exemplar
+
+from abs_otel.conversation.model import GAP_KINDS
+from abs_otel.engine import tallies as kinds
+from abs_otel.engine.scoreboard import Scoreboard
+from abs_otel.server.requests import Intake, Reason
+
+_SIGNALS = ("traces", "logs")
+# name, help, kind of tally, label, the label's values
+_TOTALS = (
+    ("abs_conversations_closed", "Conversations closed.", kinds.CLOSED, "matched", ("true", "false")),
+    ("abs_conversation_gaps", "Closed conversations with a gap.", kinds.GAPS, "kind", GAP_KINDS),
+    ("abs_records_received", "Spans or log records stored, repeats included.", kinds.RECEIVED, "signal", _SIGNALS),
+    ("abs_records_rejected", "Records rejected from requests that succeeded.", kinds.REJECTED, "signal", _SIGNALS),
+    ("abs_records_unreadable", "Agent records whose content could not be read.", kinds.UNREADABLE, "", ()),
+    ("abs_records_set_aside", "Records left out because they crashed the engine.", kinds.SET_ASIDE, "", ()),
+    ("abs_judge_errors", "Questions that a judge did not answer.", kinds.JUDGE_ERRORS, "", ()),
+)
+
+
+class Metrics:
+    """The metrics that the monitor and the workers share. Each adds its own through `gauge`."""
+
+    def __init__(self, scoreboard: Scoreboard | None) -> None:
+        """Without a scoreboard there are no verdicts to count: someone else does."""
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        build = Gauge("abs_build_info", "The version of abs-otel.", ["version"], registry=self.registry)
+        build.labels(version("abs-otel")).set(1)
+        started = time.time()
+        self.gauge("abs_start_timestamp_seconds", "When this process started.", lambda: started)
+        if scoreboard:
+            self.registry.register(_Verdicts(scoreboard))
+            self.registry.register(_Totals(scoreboard))
+
+    def gauge(self, name: str, documentation: str, read: Callable[[], float]) -> None:
+        Gauge(name, documentation, registry=self.registry).set_function(read)
+
+    def watch(self, intake: Intake) -> None:
+        self.registry.register(_Refusals(intake))
+        self.gauge("abs_backlog_bytes", "Bytes of requests that are not yet answered.", lambda: intake.backlog)
+
+
+class _Verdicts(Collector):
+    def __init__(self, scoreboard: Scoreboard) -> None:
+        self._scoreboard = scoreboard
+
+    def collect(self) -> Iterator[Metric]:
+        rulebook, tallies = self._scoreboard.rulebook, self._scoreboard.tallies
+        rule = ["session", "rule", "type"]
+        verdicts = CounterMetricFamily("abs_verdicts", "Verdicts declared.", labels=[*rule, "verdict", "matched_by"])
+        last_failure = GaugeMetricFamily(
+            "abs_last_failure_timestamp_seconds",
+            "When the last offending step was judged; 0 if there has been none.",
+            labels=[*rule, "matched_by"],
+        )
+        for session, guard, matched_by in rulebook.reachable():
+            for outcome in ("pass", "inconclusive", "fail"):
+                labels = session, guard.name, guard.type, outcome, matched_by
+                tally = tallies.get(kinds.VERDICTS, *labels)
+                exemplar = Exemplar({"trace_id": tally.trace_id}, 1, tally.time) if tally.trace_id else None
+                verdicts.add_metric(labels, tally.count, exemplar=exemplar)
+            last_failure.add_metric((session, guard.name, guard.type, matched_by), tally.time)
+        seen = GaugeMetricFamily(
+            "abs_rule_target_seen", "0 while the rule names a target that no span has shown.", labels=rule[:2]
+        )
+        for session in rulebook.sessions:
+            for guard in rulebook.guards.of(session):
+                seen.add_metric((session, guard.name), not self._scoreboard.unseen_targets(guard))
+        yield from (verdicts, last_failure, seen)
+        yield GaugeMetricFamily("abs_sessions_loaded", "Sessions in force.", len(rulebook.sessions))
+
+
+class _Totals(Collector):
+    def __init__(self, scoreboard: Scoreboard) -> None:
+        self._tallies = scoreboard.tallies
+
+    def collect(self) -> Iterator[Metric]:
+        get = self._tallies.get
+        for name, documentation, kind, label, values in _TOTALS:
+            family = CounterMetricFamily(name, documentation, labels=[label] if label else [])
+            for labels in [(value,) for value in values] or [()]:
+                family.add_metric(labels, get(kind, *labels).count)
+            yield family
+        yield GaugeMetricFamily("abs_conversations_open", "Conversations that have not closed.", get(kinds.OPEN).count)
+        last_record = max(get(kinds.RECEIVED, signal).time for signal in _SIGNALS)
+        yield GaugeMetricFamily("abs_last_record_timestamp_seconds", "When a record last came.", last_record)
+
+
+class _Refusals(Collector):
+    def __init__(self, intake: Intake) -> None:
+        self._intake = intake
+
+    def collect(self) -> Iterator[Metric]:
+        family = CounterMetricFamily("abs_requests_rejected", "Export requests refused whole.", labels=["reason"])
+        for reason in get_args(Reason):
+            family.add_metric([reason], self._intake.refusals[reason])
+        yield family

@@ -1,0 +1,1 @@
+"""Conversations over HTTP: the API and the pages."""

@@ -1,0 +1,69 @@
+"""Conversations as JSON, for programs and for the runner."""
+
+import time
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any
+
+import msgspec
+from aiohttp import web
+
+from abs_otel.engine.runs import announcement
+from abs_otel.engine.scoreboard import Scoreboard
+from abs_otel.reports.output import ConversationOutput, describe
+from abs_otel.store.reader import Reader
+from abs_otel.telemetry.records import Span
+from abs_otel.web.reading import Shelf
+
+
+class _Run(msgspec.Struct):
+    session: Annotated[str, msgspec.Meta(min_length=1)]
+    trace_id: Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{32}\Z")]
+    parent_id: Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{16}\Z")]
+
+
+def conversation_routes(shelf: Shelf) -> list[web.RouteDef]:
+    async def conversation(request: web.Request) -> web.Response:
+        found = await shelf.read(lambda reader: _conversation(reader, request.match_info["id"]))
+        return _json(found) if found else _json({"error": "no conversation has this ID"}, 404)
+
+    async def trace(request: web.Request) -> web.Response:
+        return _json(await shelf.read(lambda reader: _trace(reader, request.match_info["id"].lower())))
+
+    return [web.get(r"/api/conversations/{id:[\s\S]+}", conversation), web.get("/api/traces/{id}", trace)]
+
+
+def run_routes(scoreboard: Scoreboard, send: Callable[[Span], Awaitable[str]]) -> list[web.RouteDef]:
+    """`send` stores a span, and returns why it could not if it could not."""
+
+    async def announce(request: web.Request) -> web.Response:
+        try:
+            run = msgspec.json.decode(await request.read(), type=_Run)
+        except (msgspec.DecodeError, UnicodeError) as error:
+            return _json({"error": f"send a JSON object with session, trace_id and parent_id: {error}"}, 400)
+        if problem := await send(announcement(run.session, run.trace_id, run.parent_id, time.time_ns())):
+            return _json({"error": problem}, 503)
+        return _json({"session_loaded": run.session in scoreboard.rulebook.sessions})
+
+    return [web.post("/api/runs", announce)]
+
+
+def _conversation(reader: Reader, name: str) -> ConversationOutput | None:
+    episodes = reader.episodes(name)
+    judgement = reader.judgement(episodes[0].key) if episodes else None
+    return describe(judgement) if judgement else None
+
+
+def _trace(reader: Reader, trace_id: str) -> dict[str, Any]:
+    """`spans` leaves out the runner's own. `complete` says that all that has come is linked up and judged."""
+    trace = reader.archive.traces([trace_id]).get(trace_id)
+    episodes = reader.episodes_of_trace(trace_id)
+    judgements = (reader.judgement(episode.key) for episode in episodes)
+    return {
+        "conversations": [describe(judgement) for judgement in judgements if judgement],
+        "spans": sum(bool(parent) for parent, _ in trace.links.values()) if trace else 0,
+        "complete": bool(trace and trace.is_whole and not trace.held and all(each.judged_with for each in episodes)),
+    }
+
+
+def _json(value: object, status: int = 200) -> web.Response:
+    return web.Response(status=status, body=msgspec.json.encode(value), content_type="application/json")
