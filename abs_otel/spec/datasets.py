@@ -82,9 +82,7 @@ def _table(text: str, path: Path, problems: list[Problem]) -> list[Row]:
                 continue
             pairs = list(zip_longest(columns, cells, fillvalue=""))
             if any(cell and not name for name, cell in pairs):
-                fix = (
-                    f"Start with the row of names, with no title, and put quotes around text that holds {delimiter!r}."
-                )
+                fix = f"Start with the names, not a title, and put quotes around text that holds {delimiter!r}."
                 problems.append(Problem(place, f"a cell has no column name. {fix}"))
             rows.append({name: _cell(cell) for name, cell in pairs if name})
     except csv.Error as error:

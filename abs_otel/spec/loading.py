@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from abs_otel.spec.config import Config
-from abs_otel.spec.datasets import Row, read_dataset
+from abs_otel.spec.datasets import Row, dataset_for, read_dataset
 from abs_otel.spec.documents import parse_documents, read_text
 from abs_otel.spec.mistakes import build
 from abs_otel.spec.parsing import read_sessions
@@ -47,6 +47,26 @@ def load_config(path: Path | None) -> Config:
 def find_config() -> Path | None:
     candidates = (folder / name for folder in (Path.cwd(), *Path.cwd().parents) for name in CONFIG_NAMES)
     return next((candidate for candidate in candidates if os.path.isfile(candidate)), None)
+
+
+def session_files(path: Path) -> list[Path]:
+    """The files that `load_sessions` looks at. A folder that cannot be read gives none."""
+    return list(_candidates(path, set(), [])) if os.path.isdir(path) else [path]
+
+
+def rows_for(session: Session, flag: Path | None, config: Config) -> list[Row]:
+    """The rows to run with: those of `--dataset`, else the session's own, else those of the config's dataset."""
+    location = flag
+    if location is None and session.dataset is None and config.defaults.dataset:
+        location = Path(config.defaults.dataset)
+        if config.path and not os.path.exists(location):  # the config may have been found in a folder above
+            location = config.path.parent / location
+    if location and (rows := dataset_for(session.path, location)):
+        return rows
+    problems: list[Problem] = []
+    rows = list(session.rows) or _rows(session, problems)
+    raise_errors(problems)
+    return rows
 
 
 def survey_sessions(path: Path, problems: list[Problem], *, datasets: bool = True) -> list[Session]:

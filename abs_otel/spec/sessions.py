@@ -101,6 +101,11 @@ class Session(Model):
         """What looks wrong in the session's file, though ABS allows it."""
         return self._warnings
 
+    def __repr_args__(self) -> Iterator[tuple[str | None, Any]]:
+        # The rows are part of what a session means, and a reload tells sessions apart by their repr.
+        yield from super().__repr_args__()
+        yield "rows", self._rows
+
     def loaded(self, rows: list[dict[str, Any]], warnings: list[Problem]) -> Self:
         session = self.model_copy()
         session._rows, session._warnings = tuple(rows), tuple(warnings)
