@@ -1,0 +1,89 @@
+"""Rules on how often a step happens: `never`, `eventually` and `count`."""
+
+from abs_otel.rules.excuses import Answers, already_supplied, walked_away
+from abs_otel.rules.findings import YES, Finding, failed, passed, undecided
+from abs_otel.rules.selectors import Pick
+from abs_otel.rules.trace import Trace
+from abs_otel.rules.verdict import Wait
+
+
+def never(pick: Pick, trace: Trace) -> Finding:
+    possible = None
+    for index, fit in pick.scan(trace, wanted=False):
+        if fit == YES:
+            return failed(f"Expected no `{pick.words}`, but {trace.told(index)}.", index, wait=_wait(trace, index))
+        possible = index if possible is None else possible
+    return doubt(pick, trace, possible) or passed(f"No step is `{pick.words}`.")
+
+
+def eventually(pick: Pick, answers: Answers, trace: Trace) -> Finding:
+    possible = None
+    for index, fit in pick.scan(trace, wanted=True):
+        if fit == YES:
+            return passed(f"`{pick.words}` happened ({trace.place(index)}).", index)
+        possible = index if possible is None else possible
+    return doubt(pick, trace, possible) or _too_few(
+        pick, answers, trace, f"Expected `{pick.words}`, but it never came."
+    )
+
+
+def count(pick: Pick, least: int, most: int | None, answers: Answers, trace: Trace) -> Finding:
+    fits = list(pick.scan(trace, wanted=False))
+    certain = [index for index, fit in fits if fit == YES]
+    if most is not None and len(certain) > most:
+        # The reason names the first one too many, so that it does not change as more follow.
+        over = certain[most]
+        reason = f"Expected `{pick.words}` at most {_times(most)}, but as number {most + 1} {trace.told(over)}."
+        return failed(reason, *certain[most:], wait=max((_wait(trace, i) for i in certain[: most + 1]), key=_slow))
+    placed = [index for index, fit in pick.scan(trace, wanted=True) if fit == YES] if least else []
+    unsure = next((index for index, fit in fits if fit != YES), None)
+    if len(fits) < least:
+        reason = f"Expected `{pick.words}` at least {_times(least)}, but it came at most {_times(len(fits))}."
+        return doubt(pick, trace, None) or _too_few(pick, answers, trace, reason)
+    if len(placed) < least or (most is not None and len(fits) > most):
+        return unclear(pick, trace, unsure or 0)
+    hidden = doubt(pick, trace, None) if most is not None else None
+    return hidden or passed(f"`{pick.words}` came {_times(max(len(placed), len(certain)))}.", *(placed or certain))
+
+
+def doubt(pick: Pick, trace: Trace, possible: int | None, start: int = 0, end: int | None = None) -> Finding | None:
+    """Why it cannot be said that no step fits."""
+    if possible is not None:
+        return unclear(pick, trace, possible)
+    if trace.gaps and (gap := trace.hiding(pick.kinds, start, end)):
+        return undecided("gap", f"`{pick.words}` may have happened unseen. {gap.detail}")
+    if is_invisible(pick, trace):
+        reason = f"Only a span with abs.actor and abs.action can show `{pick.words}`, and this conversation has none."
+        return undecided("not_stated", reason)
+    return None
+
+
+def is_invisible(pick: Pick, trace: Trace) -> bool:
+    """A scripted run shows all that its user does; otherwise such steps need an app that states them."""
+    return pick.stated_only and not trace.has_stated_steps and not (trace.scripted and pick.actor == "user")
+
+
+def unclear(pick: Pick, trace: Trace, index: int) -> Finding:
+    if trace.steps[index].partial:
+        reason = f"A step may be `{pick.words}`, but it was not recorded in full ({trace.place(index)})."
+        return undecided("gap", reason, index)
+    return undecided("unclear", f"It is unclear whether this is `{pick.words}`: {trace.told(index)}.", index)
+
+
+def _too_few(pick: Pick, answers: Answers, trace: Trace, reason: str) -> Finding:
+    excuse = walked_away(trace, pick) or already_supplied(trace, pick, answers, len(trace.steps))
+    ending, evidence = trace.ending()
+    return excuse or failed(f"{reason} {ending}", *evidence)
+
+
+def _wait(trace: Trace, index: int) -> Wait:
+    # A message may yet turn out to be a tool's inner work. A call is a step wherever it was made.
+    return "nothing" if trace.steps[index].action in ("calls", "hands_off") else "ancestors"
+
+
+def _slow(wait: Wait) -> bool:
+    return wait != "nothing"
+
+
+def _times(number: int) -> str:
+    return "once" if number == 1 else f"{number} times"

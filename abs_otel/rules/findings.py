@@ -1,0 +1,56 @@
+"""What one check finds, before it is a verdict or the result of a scripted run."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from abs_otel.rules.verdict import Wait
+
+Fit = int
+NO, MAYBE, YES = 0, 1, 2
+"""Whether a step is what a rule names. They are ordered, so `min` is "and" and `max` is "or"."""
+
+WAITS: tuple[Wait, ...] = ("nothing", "ancestors", "settle", "close")
+
+
+class Finding(Struct, gc=False):
+    outcome: Literal["pass", "fail", "inconclusive"]
+    reason: str
+    evidence: tuple[int, ...] = ()
+    code: str = ""
+    wait: Wait = "close"
+    score: float | None = None  # None for a yes/no rule
+    threshold: float | None = None
+    details: dict[str, Any] | None = None
+    adapter: str = ""
+    mock: bool = False
+    broken: bool = False  # the check itself did not work, so no group may turn this into a pass
+
+    @property
+    def points(self) -> float:
+        return float(self.outcome == "pass") if self.score is None else self.score
+
+
+def passed(reason: str, *evidence: int) -> Finding:
+    return Finding("pass", reason, evidence)
+
+
+def failed(reason: str, *evidence: int, wait: Wait = "close") -> Finding:
+    return Finding("fail", reason, evidence, wait=wait)
+
+
+def undecided(code: str, reason: str, *evidence: int) -> Finding:
+    return Finding("inconclusive", reason, evidence, code)
+
+
+def broken(code: str, reason: str) -> Finding:
+    return Finding("inconclusive", reason, code=code, broken=True)
+
+
+def scored(score: float, threshold: float | None, reason: str, *evidence: int) -> Finding:
+    least = 0.5 if threshold is None else threshold
+    # A mean of 0.7, 0.7 and 0.7 is a hair under 0.7.
+    if score >= least - 1e-9:
+        return Finding("pass", reason, evidence, score=score, threshold=least)
+    reason = f"Expected a score of at least {least:g}, but got {score:.2f}. {reason}"
+    return Finding("fail", reason, evidence, "evaluator.threshold_not_met", score=score, threshold=least)

@@ -1,0 +1,67 @@
+"""`all_of`, `any_of` and `none_of`, over three values: what is inconclusive decides only if it has to."""
+
+from collections.abc import Callable, Sequence
+from statistics import fmean
+
+from msgspec import structs
+
+from abs_otel.rules.findings import WAITS, Finding, failed, passed, scored
+from abs_otel.rules.trace import Trace
+
+
+def group(kind: str, threshold: float | None, checks: Sequence[Callable[[Trace], Finding]], trace: Trace) -> Finding:
+    children = [check(trace) for check in checks]
+    found = _by_outcome(kind, children) if threshold is None else _by_score(kind, threshold, children)
+    if found.outcome == "fail" and not found.evidence:
+        found = structs.replace(found, evidence=trace.ending()[1])
+    return structs.replace(
+        found,
+        score=fmean(child.points for child in children) if found.score is None else found.score,
+        adapter=next((child.adapter for child in children if child.adapter), ""),
+        mock=any(child.mock for child in children),
+    )
+
+
+def _by_outcome(kind: str, children: list[Finding]) -> Finding:
+    passes, failures = ([child for child in children if child.outcome == outcome] for outcome in ("pass", "fail"))
+    if kind == "all_of" and failures:
+        first = min(failures, key=lambda child: WAITS.index(child.wait))
+        return failed(
+            f"Expected all of {len(children)} rules to hold. {first.reason}", *first.evidence, wait=first.wait
+        )
+    if kind == "none_of" and passes:
+        return failed(f"Expected none of its rules to hold, but one does. {passes[0].reason}", *passes[0].evidence)
+    if kind == "any_of" and passes:
+        return passed(passes[0].reason, *passes[0].evidence)
+    if unknown := _unknown(children):
+        return unknown
+    if kind == "any_of":
+        reason = f"Expected one of {len(children)} rules to hold. {' '.join(child.reason for child in children)}"
+        return failed(reason, *_evidence(children), wait=max((child.wait for child in children), key=WAITS.index))
+    return passed("All of its rules hold." if kind == "all_of" else "None of its rules holds.")
+
+
+def _by_score(kind: str, threshold: float, children: list[Finding]) -> Finding:
+    """The mean is the whole test, so one rule can make up for another. `none_of` counts what each falls short by."""
+    decided = [child for child in children if child.outcome != "inconclusive"]
+    points = [1 - child.points if kind == "none_of" else child.points for child in decided]
+    worst = decided[points.index(min(points))].reason if decided else ""
+    low, high = (
+        scored(
+            (sum(points) + extra) / len(children),
+            threshold,
+            f"That is the mean of {len(children)} rules. {worst}",
+            *_evidence(decided),
+        )
+        for extra in (0, len(children) - len(decided))
+    )
+    return low if low.outcome == high.outcome else _unknown(children) or low
+
+
+def _unknown(children: list[Finding]) -> Finding | None:
+    unknown = [child for child in children if child.outcome == "inconclusive"]
+    return max(unknown, key=lambda child: child.broken, default=None)
+
+
+def _evidence(children: list[Finding]) -> list[int]:
+    return sorted({index for child in children for index in child.evidence})

@@ -1,0 +1,146 @@
+"""The sessions' rules, compiled once, as guards on observed conversations."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from msgspec import structs
+
+from abs_otel.conversation.model import Conversation
+from abs_otel.matching.match import Match
+from abs_otel.matching.targets import Targets
+from abs_otel.rules import liveness, values
+from abs_otel.rules.checks import Check, Compiler
+from abs_otel.rules.entries import Entry, entries
+from abs_otel.rules.findings import Finding, undecided
+from abs_otel.rules.questions import Ask
+from abs_otel.rules.trace import Trace
+from abs_otel.rules.verdict import Verdict
+from abs_otel.spec import MonitorSettings, Session, rules
+from abs_otel.spec.variables import placeholders
+
+
+@dataclass(frozen=True, slots=True)
+class Guard:
+    name: str
+    type: str
+    variable: str | None
+    targets: tuple[str, ...]  # the tools and agents that it must be able to see
+    judged: bool  # it needs an `Ask`
+    meaning: str = field(repr=False)
+    blockers: tuple[str, ...] = field(repr=False)
+    check: Check = field(repr=False)
+
+
+class Guards:
+    """Raises `InputError` for a rule that cannot be compiled, such as a `schema` that is not JSON Schema."""
+
+    def __init__(self, sessions: Iterable[Session], settings: MonitorSettings) -> None:
+        targets = Targets(settings.targets)
+        self.fits = targets.fits
+        self._sessions = {session.name: _Compiled(session, settings, targets) for session in sessions}
+
+    def of(self, session_name: str) -> list[Guard]:
+        return self._sessions[session_name].guards
+
+    def dormant(self, session_name: str) -> list[tuple[str, str]]:
+        """The rules that run only in scripted runs, each with the reason."""
+        return self._sessions[session_name].dormant
+
+    def warnings(self, session_name: str) -> list[str]:
+        return self._sessions[session_name].warnings
+
+    def align(self, conversation: Conversation, session_name: str) -> list[int | None]:
+        """For each behavior, its step."""
+        return self._sessions[session_name].places.align(Trace(conversation))
+
+    def judge(self, conversation: Conversation, match: Match, ask: Ask | None = None) -> list[Verdict]:
+        """One verdict for each guard, as if the conversation ended now."""
+        trace = Trace(conversation, ask)
+        verdicts: list[Verdict] = []
+        for guard in self._sessions[match.session].guards:
+            found = (match.rivals and self._ambiguous(guard, match)) or (guard.blockers and _blocked(guard, verdicts))
+            found = found or guard.check(trace)
+            if found.outcome == "fail" and match.topic_changed_at is not None:
+                found = _before_change(guard, found, trace, match.topic_changed_at)
+            # Whether a rule is blocked is not known before the end.
+            wait = "close" if guard.blockers else found.wait
+            evidence = found.evidence or (trace.ending()[1] if found.outcome == "fail" else ())
+            about = (match.session, match.matched_by, guard.name, guard.type)
+            verdicts.append(Verdict(*about, found.outcome, found.reason, found.code, evidence, guard.variable, wait))
+        return verdicts
+
+    def _ambiguous(self, guard: Guard, match: Match) -> Finding | None:
+        for rival in match.rivals:
+            if guard.meaning not in self._sessions[rival].meanings:
+                return undecided("ambiguous", f'The user\'s words also fit "{rival}", which does not have this rule.')
+        return None
+
+
+def _blocked(guard: Guard, verdicts: list[Verdict]) -> Finding | None:
+    for verdict in verdicts:
+        if verdict.rule in guard.blockers and verdict.verdict == "fail":
+            return undecided("blocked", f"It depends on a step whose blocking rule `{verdict.rule}` failed.")
+    return None
+
+
+def _before_change(guard: Guard, found: Finding, trace: Trace, change: int) -> Finding:
+    """A failure stands if the conversation up to the change of topic already had it."""
+    if guard.judged:
+        earlier = found if max(found.evidence, default=change) < change else None
+    else:
+        conversation = trace.conversation
+        gaps = [gap for gap in conversation.gaps if gap.start <= change]
+        before = Trace(structs.replace(conversation, steps=trace.steps[:change], gaps=gaps))
+        before.left = True
+        earlier = guard.check(before)
+    if earlier is not None and earlier.outcome == "fail":
+        return structs.replace(earlier, wait=found.wait)
+    return undecided("topic_changed", f"The user changed the topic ({trace.place(change)}). {found.reason}", change)
+
+
+class _Compiled:
+    def __init__(self, session: Session, settings: MonitorSettings, targets: Targets) -> None:
+        own = settings.of(session.name)
+        variables = values.variables(session, own)
+        compiler = Compiler(session.behaviors, variables, targets)
+        listed = entries(session, own)
+        self.places = compiler.places
+        self.guards: list[Guard] = []
+        self.dormant: list[tuple[str, str]] = []
+        self.warnings: list[str] = []
+        for entry in listed:
+            why = liveness.why_dormant(entry, compiler, variables, own)
+            self.warnings += [f"`{entry.name}`: {text}" for text in liveness.warnings(entry, compiler, variables)]
+            if why is not None:
+                self.dormant.append((entry.name, why))
+                continue
+            live = {guard.name for guard in self.guards}
+            blockers = tuple(listed[n].name for n in entry.blockers if listed[n].name in live)
+            self.guards.append(_guard(entry, blockers, compiler))
+        self.meanings = {guard.meaning for guard in self.guards}
+        known = {entry.name for entry in listed} | {rule.type for entry in listed for rule in entry.rule.walk()}
+        unknown = [] if own.live == "all" else [name for name in own.live if name not in known]
+        self.warnings += [f"`live` names `{name}`, which is no rule or type of this session" for name in unknown]
+        if not settings.judges.enabled:
+            judged = (guard.name for guard in self.guards if guard.judged)
+            self.warnings += [f"`{name}`: it is inconclusive until monitor.judges.enabled is true" for name in judged]
+
+
+def _guard(entry: Entry, blockers: tuple[str, ...], compiler: Compiler) -> Guard:
+    rule, inner = entry.rule, list(entry.rule.walk())
+    picks = [compiler.pick(selector) for child in inner for selector in child.selectors()]
+    picks += [compiler.call(child, entry.behavior).pick for child in inner if isinstance(child, rules.ToolCall)]
+    picks += [] if entry.behavior is None else [compiler.places.picks[entry.behavior]]
+    named = (
+        pick.target for pick in picks if pick.target and not pick.is_message and not any(placeholders(pick.target))
+    )
+    return Guard(
+        name=entry.name,
+        type=rule.type,
+        variable=rule.variable if isinstance(rule, rules.VariableConsistency) else None,
+        targets=tuple(dict.fromkeys(named)),
+        judged=any(isinstance(child, rules.Judged) for child in inner),
+        meaning=entry.meaning,
+        blockers=blockers,
+        check=compiler.check(rule, entry.behavior),
+    )

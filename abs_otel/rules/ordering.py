@@ -1,0 +1,159 @@
+"""Rules on the order of steps: `sequence`, `precedes` and `within`."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+
+from abs_otel.rules.counting import doubt, is_invisible, unclear
+from abs_otel.rules.excuses import Answers, already_supplied, walked_away
+from abs_otel.rules.findings import MAYBE, YES, Finding, failed, passed, undecided
+from abs_otel.rules.selectors import Pick
+from abs_otel.rules.trace import EVERY_KIND, Trace
+
+
+def sequence(order: Sequence[Pick], answers: Answers, trace: Trace) -> Finding:
+    certain: list[int] = []
+    for pick in order:
+        index = pick.first(trace, certain[-1] + 1 if certain else 0, YES)
+        if index is None:
+            break
+        certain.append(index)
+    else:
+        return passed("The steps came in the expected order.", *certain)
+    cursors = _possible(order, trace)
+    if len(cursors) == len(order):
+        stuck = order[len(certain)]
+        doubts = (_doubt(pick, trace, start) for pick, start in zip(order, [0, *cursors], strict=False))
+        return next(filter(None, doubts), undecided("unclear", f"It is unclear whether `{stuck.words}` happened."))
+    return _needless_question(order, answers, trace) or _broken_sequence(order, cursors, trace)
+
+
+def _possible(order: Sequence[Pick], trace: Trace) -> list[int]:
+    """Gives each selector the earliest step, seen or hidden, that it may be; for each, where the next can start."""
+    cursors: list[int] = []
+    for pick in order:
+        cursor = cursors[-1] if cursors else 0
+        places = [max(cursor, gap.start) for gap in trace.gaps if gap.missing & pick.kinds and gap.end >= cursor]
+        if is_invisible(pick, trace):
+            places.append(cursor)
+        if (index := pick.first(trace, cursor, MAYBE)) is not None:
+            places.append(index + 1)
+        if not places:
+            break
+        cursors.append(min(places))
+    return cursors
+
+
+def _doubt(pick: Pick, trace: Trace, start: int) -> Finding | None:
+    index, fit = next(pick.scan(trace, start, wanted=True), (None, MAYBE))
+    return doubt(pick, trace, None, start, index) or (None if fit == YES else doubt(pick, trace, index, start))
+
+
+def _needless_question(order: Sequence[Pick], answers: Answers, trace: Trace) -> Finding | None:
+    """The excuse, if the sequence holds without the questions that had been answered already."""
+    if not answers:
+        return None
+    rest: list[Pick] = []
+    excuse, dropped = None, False
+    for position, pick in enumerate(order):
+        if dropped and pick.actor == "user":
+            dropped = False  # the answer goes with its question
+            continue
+        call = next((later for later in order[position + 1 :] if later.is_call), None)
+        before = call.first(trace, 0, MAYBE) if call else None
+        found = already_supplied(trace, pick, answers, len(trace.steps) if before is None else before)
+        excuse, dropped = found or excuse, found is not None
+        if not dropped:
+            rest.append(pick)
+    if excuse is None:
+        return None
+    cursors = _possible(rest, trace)
+    return excuse if len(cursors) == len(rest) else _broken_sequence(rest, cursors, trace)
+
+
+def _broken_sequence(order: Sequence[Pick], cursors: list[int], trace: Trace) -> Finding:
+    done = len(cursors)
+    stuck, cursor = order[done], cursors[-1] if cursors else 0
+    expected = f"Expected {', then '.join(f'`{pick.words}`' for pick in order)}."
+    missing = f"No `{stuck.words}` came" + (f" after `{order[done - 1].words}`" if done else "")
+    early = _out_of_order(order, cursors, trace)
+    if early is not None:
+        return failed(f"{expected} {missing}; {'earlier' if early < cursor else 'yet'} {trace.told(early)}.", early)
+    ending, evidence = trace.ending()
+    return walked_away(trace, stuck) or failed(f"{expected} {missing}. {ending}", *evidence)
+
+
+def _out_of_order(order: Sequence[Pick], cursors: list[int], trace: Trace) -> int | None:
+    """The first call or hand-off that the sequence still waits for, and that has happened all the same."""
+    done = list(zip(order, cursors, strict=False))
+    early = []
+    for pick in order[len(cursors) :]:
+        for index, fit in pick.scan(trace, wanted=True) if pick.is_call else ():
+            # A step that an earlier selector took, or a retry of it, is where it should be.
+            if fit == YES and not any(index >= end - 1 and prior.fit(trace, index, wanted=True) for prior, end in done):
+                early.append(index)
+                break
+    return min(early, default=None)
+
+
+def precedes(first: Pick, then: Pick, answers: Answers, trace: Trace) -> Finding:
+    cleared = first.first(trace, 0, YES)
+    end = len(trace.steps) if cleared is None else cleared
+    possible = None
+    for index, fit in then.scan(trace, wanted=False):
+        if index > end:
+            break
+        if fit == YES:
+            maybe = first.first(trace, 0, MAYBE)
+            excuse = doubt(first, trace, maybe if maybe is not None and maybe < index else None, 0, index)
+            reason = f"Expected `{first.words}` before any `{then.words}`, but with none so far {trace.told(index)}."
+            return excuse or already_supplied(trace, first, answers, index) or failed(reason, index, wait="settle")
+        possible = index if possible is None else possible
+    return doubt(then, trace, possible, 0, end) or passed(f"No `{then.words}` came before `{first.words}`.")
+
+
+def within(after: Pick, match: Pick, most: int, answers: Answers, trace: Trace) -> Finding:
+    expected = f"Expected `{match.words}` within {most} step{'s' * (most > 1)} of `{after.words}`"
+    anchors = list(after.scan(trace, wanted=True))
+    if not anchors:
+        reason = f"{expected}, but `{after.words}` never came."
+        return doubt(after, trace, None) or (failed(reason) if trace.scripted else undecided("not_reached", reason))
+    fits = dict(match.scan(trace, anchors[0][0] + 1, wanted=True))
+    possible, certain = list(fits), [index for index, fit in fits.items() if fit == YES]
+    open_question: Finding | None = None
+    for anchor, fit in anchors:
+        if (found := _next(certain, anchor, most)) is not None:
+            if found - anchor and (gap := trace.hiding(EVERY_KIND, anchor + 1, found)):
+                open_question = open_question or undecided(
+                    "gap", f"{expected}; the steps between are unknown. {gap.detail}"
+                )
+            continue
+        over = anchor + most < len(trace.steps)
+        excuse = (
+            doubt(match, trace, _next(possible, anchor, most), anchor + 1, anchor + most)
+            or (None if fit == YES else unclear(after, trace, anchor))
+            or (None if over else walked_away(trace, match))
+            or already_supplied(trace, match, answers, anchor + 1)
+            or _later_message(after, anchor, anchors[0][0], expected, trace)
+        )
+        if excuse is None:
+            reason = f"{expected}, but it did not follow in time after {trace.told(anchor)}."
+            return failed(reason, anchor, wait="settle" if over else "close")
+        open_question = open_question or excuse
+    if open_question is None and all(fit != YES for _, fit in anchors):
+        return unclear(after, trace, anchors[0][0])
+    return open_question or doubt(after, trace, None) or passed(f"{expected}, and it came.", *certain[:1])
+
+
+def _next(indexes: list[int], anchor: int, most: int) -> int | None:
+    position = bisect_right(indexes, anchor)
+    return indexes[position] if position < len(indexes) and indexes[position] - anchor <= most else None
+
+
+def _later_message(after: Pick, anchor: int, first: int, expected: str, trace: Trace) -> Finding | None:
+    """After `user says` may mean the opening alone: nobody expects a look-up after "thanks"."""
+    if not after.is_message:
+        return None
+    if anchor == first:
+        return doubt(after, trace, None, 0, anchor)
+    reason = f"{expected}. That held at first, but not after {trace.told(anchor)}, which the rule may not mean."
+    return undecided("unclear", reason, anchor)

@@ -1,0 +1,124 @@
+"""The steps that a behavior's rules are about."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from abs_otel.matching.targets import Targets
+from abs_otel.rules.alignment import Aligner, has_failed, is_call
+from abs_otel.rules.findings import MAYBE, NO, YES, Finding, Fit, failed, undecided
+from abs_otel.rules.selectors import Pick, holds
+from abs_otel.rules.trace import Trace
+from abs_otel.spec import Behavior, Selector
+from abs_otel.spec.sessions import COMMUNICATION
+
+
+class Place(NamedTuple):
+    steps: Sequence[int]  # one of them must pass: a reply may come in parts, and a call be tried again
+    every: bool = False  # or all of them must
+    certain: bool = True  # false if they only may be the behavior
+    later: Sequence[int] = ()  # replies of later turns that the behavior might be instead
+
+
+class Places:
+    """A session's behaviors on observed traffic, where their example values mean nothing."""
+
+    def __init__(self, behaviors: Sequence[Behavior], targets: Targets) -> None:
+        self.behaviors = behaviors
+        self.picks = [Pick(selector_of(b), targets, [b.matches_when] if is_spoken(b) else []) for b in behaviors]
+        self.replies = Pick(Selector(actor="assistant", action="says"), targets)
+
+    def fit(self, n: int, trace: Trace, index: int) -> Fit:
+        behavior, pick, step = self.behaviors[n], self.picks[n], trace.steps[index]
+        fit = pick.fit(trace, index, wanted=True)
+        if not fit and behavior.actor == "user" and step.actor == "user" and is_spoken(behavior):
+            # How a user words it is not the agent's doing.
+            return MAYBE if step.action == "says" and behavior.matches_when is None else NO
+        return min(fit, holds(behavior.matches_when, step)) if fit and behavior.matches_when else fit
+
+    def align(self, trace: Trace) -> list[int | None]:
+        if trace.alignment is None:
+            aligner = Aligner(self.behaviors, trace.steps, lambda n, index: self.fit(n, trace, index))
+            aligner.place(range(len(self.behaviors)), range(len(trace.steps)))
+            trace.alignment = aligner.aligned
+        return trace.alignment
+
+    def place(self, n: int | None, trace: Trace) -> Place | Finding:
+        """Where a rule on behavior `n` looks, or on the whole conversation if None; or why it has nowhere to look."""
+        if n is None:
+            replies = [index for index, _ in self.replies.scan(trace, wanted=True)]
+            nothing = failed if trace.scripted else lambda reason: undecided("not_reached", reason)
+            return self.hidden(None, trace) or (Place(replies) if replies else nothing("The assistant said nothing."))
+        behavior, pick = self.behaviors[n], self.picks[n]
+        if trace.scripted:
+            index = self.align(trace)[n]
+            return (
+                failed(f"No step is `{pick.words}`, so there is nothing to check.") if index is None else Place([index])
+            )
+        if hidden := self.hidden(n, trace):
+            return hidden
+        fits = self._all(n, trace) if self._is_unique(n) else self._aligned(n, trace)
+        if not fits:
+            return undecided("not_reached", f"The conversation did not get to `{pick.words}`.")
+        steps = list(fits)
+        if behavior.actor == "tool":
+            # A result that failed and was tried again is not the one that the session describes.
+            steps = [index for index in steps if not has_failed(trace.steps[index])] or steps[-1:]
+            return Place(steps, every=True, certain=all(fits[index] == YES for index in steps))
+        turn = next(
+            (i for i in range(steps[0] + 1, len(trace.steps)) if trace.steps[i].actor == "user"), len(trace.steps)
+        )
+        now = [index for index in steps if index < turn or is_call(behavior)]
+        return Place(now, certain=any(fits[index] == YES for index in now), later=steps[len(now) :])
+
+    def hidden(self, n: int | None, trace: Trace) -> Finding | None:
+        """The gap that may have put the behavior somewhere else."""
+        pick = self.replies if n is None else self.picks[n]
+        anywhere = n is not None and not self._is_unique(n)
+        for gap in trace.gaps:
+            if anywhere or gap.missing & pick.kinds:
+                return undecided("gap", f"`{pick.words}` may have happened unseen. {gap.detail}")
+        for index, step in enumerate(trace.steps):
+            if step.partial and (anywhere or pick.fit(trace, index, wanted=True)):
+                return undecided("gap", f"A step was not recorded in full ({trace.place(index)}).", index)
+        return None
+
+    def _is_unique(self, n: int) -> bool:
+        """A call or result that the session has once is known by its target, wherever it stands."""
+        pick = self.picks[n]
+        twins = sum(other.kinds == pick.kinds and other.target in (None, pick.target) for other in self.picks)
+        return bool(pick.target) and not is_spoken(self.behaviors[n]) and twins == 1
+
+    def _all(self, n: int, trace: Trace, span: range | None = None) -> dict[int, Fit]:
+        return {index: fit for index in span or range(len(trace.steps)) if (fit := self.fit(n, trace, index))}
+
+    def _aligned(self, n: int, trace: Trace) -> dict[int, Fit]:
+        aligned = self.align(trace)
+        index = aligned[n]
+        # A reply is only the session's answer if what it answers has happened.
+        causes = [
+            aligned[m]
+            for m, earlier in enumerate(self.behaviors[:n])
+            if (is_call(earlier) or earlier.actor == "user") and not (earlier.optional or earlier.requires)
+        ]
+        if index is None or (causes and causes[-1] is None):
+            return {}
+        behavior = self.behaviors[n]
+        if behavior.actor != "assistant" or behavior.optional:
+            return self._all(n, trace, range(index, index + 1))
+        others = [
+            at
+            for at, other in zip(aligned, self.behaviors, strict=True)
+            if at is not None and other.actor == "assistant"
+        ]
+        start = max((at + 1 for at in aligned[:n] if at is not None and at < index), default=0)
+        return self._all(n, trace, range(start, min((at for at in others if at > index), default=len(trace.steps))))
+
+
+def is_spoken(behavior: Behavior) -> bool:
+    return behavior.action in COMMUNICATION and behavior.actor != "tool"
+
+
+def selector_of(behavior: Behavior) -> Selector:
+    # A message's target is a recipient or a channel, which telemetry does not show.
+    target = None if is_spoken(behavior) else behavior.target
+    return Selector(actor=behavior.actor, action=behavior.action, target=target)

@@ -1,0 +1,59 @@
+"""A message's sentences, and whether they are English."""
+
+import re
+from collections.abc import Iterator
+
+# Patterns see at most this much of a sentence, which keeps all of them linear in the length of a message.
+LONGEST = 480
+
+_MARKUP = str.maketrans({"’": "'", "‘": "'", "“": '"', "”": '"', "？": "?", "؟": "?", "*": None, "`": None})
+_QUOTED = re.compile(r'"[^"\n]{1,200}"|https?://\S+')
+_ABBREVIATION = re.compile(r"\b(e\.g|i\.e|etc|vs|approx|Mrs?|Ms|Dr|St)\.")
+_END = re.compile(r"\n|(?<=[.!?])[ \t]+|(?<=[?!。])(?=\w)|(?<=[a-z]\.)(?=[A-Z])")
+_BULLET = re.compile(r"[\W_]{0,12}(?:\d{1,2}[.)] )?")
+_WORD = re.compile(r"[^\W\d_]+")
+
+_ENGLISH = re.compile(
+    r"the|and|you|your|yours|it|its|that|this|these|those|there|here|they|their|them|she|his|our|are|were|been|has|have"
+    r"|had|does|did|can|cannot|could|would|should|shall|may|must|not|with|from|about|what|which|when|where|who|why|how"
+    r"|if|but|any|all|some|else|now|just|please|sorry|thanks?|yes|sure|let|need|like|help|found|done|sent|one|ll|ve"
+    r"|got|get|only|today|tomorrow|[a-z]{3,}(?<!ust)ed"
+)
+# English has these, but so do its neighbours.
+_SHARED = re.compile("a|i|is|in|on|at|to|of|for|was|will|we|be|do|no|me|my|an|as|by|or|so|am|he")
+_FOREIGN = re.compile(
+    "el|la|los|las|de|del|que|por|para|su|es|un|una|con|le|les|des|du|est|et|vous|votre|je|der|die|das|und|sie|ist|ich"
+    "|nicht|het|een|uw|van|ik|niet|il|di|che|non|não|seu|sua|um|uma|og|jeg|er|din|mig|och|att|jag|är|jest|nie|się|yang"
+)
+
+
+def split(text: str) -> Iterator[str]:
+    """Without code, markup and quotations, whose questions are not the speaker's."""
+    prose = "\n".join(text.split("```")[::2]).translate(_MARKUP)
+    if not _QUOTED.fullmatch(prose.strip()):
+        prose = _QUOTED.sub("X", prose)
+    for piece in _END.split(_ABBREVIATION.sub(r"\1", prose)):
+        bullet = _BULLET.match(piece)
+        sentence = " ".join(piece[bullet.end() if bullet else 0 :].split())
+        if len(sentence) > LONGEST:
+            sentence = f"{sentence[: LONGEST // 2]} {sentence[-LONGEST // 2 :]}"
+        if sentence:
+            yield sentence
+
+
+def is_english(sentences: list[str]) -> bool:
+    words = [word for sentence in sentences for word in _WORD.findall(sentence)]
+    own = sum(1 for word in words if _ENGLISH.fullmatch(word.lower()))
+    shared = sum(1 for word in words if _SHARED.fullmatch(word.lower()))
+    # Capitalised words are left out: names are foreign in any language.
+    plain = [word for word in words if not word[0].isupper()]
+    foreign = sum(1 for word in plain if not word.isascii() or _FOREIGN.fullmatch(word))
+    if not own:
+        return not foreign and shared >= 2 and 4 * shared >= len(plain)
+    return own > foreign and 8 * (own + shared) >= len(plain)
+
+
+def is_foreign(sentence: str) -> bool:
+    """Whether one sentence of an English message is in another language. Labels and lists of names are not."""
+    plain = [word for word in _WORD.findall(sentence) if not word[0].isupper()]
+    return any(not word.isascii() or _FOREIGN.fullmatch(word) for word in plain) and not is_english([sentence])
