@@ -24,6 +24,7 @@ _LONGEST_TOKEN = 32  # closer than this to the end of the buffer, a number or an
 _SPACE = re.compile(r"[ \t\r\n]*")
 _BETWEEN = re.compile("[\\s,\0\ufeff]*")  # joined files bring their BOMs, and a crash can leave zeros
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_REQUEST_LINE = re.compile(rf'(?<=\n)\{{ ?"(?:{"|".join(SPAN_KEYS + LOG_KEYS)})"')
 _DECODER = json.JSONDecoder()
 _TOO_LARGE = object()
 
@@ -49,17 +50,20 @@ class Documents:
         self._at = 0
         self._line = 1
         self._ended = False
+        self._in_array = False
 
     def __iter__(self) -> Iterator[Document | Damage]:
+        line = 0
         while first := self._skip(_BETWEEN):
-            line = self._line
+            new_line, line = self._line > line, self._line
+            self._in_array = first == "["
             try:
                 if first not in "{[":
                     raise _Unreadable("not JSON")
-                if (document := self._whole_line()) is not None:
+                if new_line and (document := self._whole_line()):
                     yield document
                 else:
-                    yield from self._pieces(lambda value: value, 0)
+                    yield from self._pieces()
             except _Unreadable as error:
                 last = self._skip_damage(line)
                 place = f"line {line}" if last == line else f"lines {line} to {last}"
@@ -78,17 +82,17 @@ class Documents:
         self._at = end
         return document
 
-    def _pieces(self, wrap: Callable[[Any], Any], depth: int) -> Iterator[Document | Damage]:
-        """Read the next value. `wrap` puts a part of it in its place in the document."""
+    def _pieces(self) -> Iterator[Document | Damage]:
         line = self._line
         value, size = self._value(WHOLE)
         if value is _TOO_LARGE:
-            yield from self._split(wrap, depth)
+            yield from self._split(lambda part: part, 0)
         else:
-            yield Document(line, wrap(value), size)
+            yield Document(line, value, size)
 
     def _split(self, wrap: Callable[[Any], Any], depth: int) -> Iterator[Document | Damage]:
-        opening = self._skip(_SPACE)
+        """Read the next value in parts. `wrap` puts a part in its place in the document."""
+        opening = self._text[self._at]
         if opening not in "{[" or depth > _SPLIT_DEPTH:
             raise _Unreadable("too large to read")
         self._at += 1
@@ -121,9 +125,10 @@ class Documents:
         total = 0
         while self._next_member("}"):
             key, _ = self._value(WHOLE)
-            if not isinstance(key, str) or self._skip(_SPACE) != ":":
+            if not isinstance(key, str) or self._next_token() != ":":
                 raise _Unreadable("damaged JSON")
             self._at += 1
+            self._next_token()
             # A Jaeger trace names its services after its spans, so it stays whole.
             splits = key in _SPLIT_KEYS and "traceID" not in members
             value, size = self._value(WHOLE if splits else LARGEST - total)
@@ -142,16 +147,27 @@ class Documents:
             yield Document(self._line, wrap(members), total)
 
     def _next_member(self, closing: str) -> bool:
-        following = self._skip(_SPACE)
-        if not following:
-            raise _Unreadable("cut short")
+        following = self._next_token()
         if following in (",", closing):
             self._at += 1
+        if following == ",":
+            self._next_token()
         return following != closing
+
+    def _next_token(self) -> str:
+        """The first character of what comes next in a value that is being split."""
+        if not (following := self._skip(_SPACE)):
+            raise _Unreadable("cut short")
+        while self._ahead() < _LONGEST_TOKEN and self._read_more():
+            pass
+        if not self._in_array and _REQUEST_LINE.match(self._text, self._at):
+            # This line ended early, and must not swallow the next.
+            self._at, self._line = self._at - 1, self._line - 1
+            raise _Unreadable("cut short")
+        return following
 
     def _value(self, limit: int) -> tuple[Any, int]:
         """The next value and its size, or _TOO_LARGE without moving on."""
-        self._skip(_SPACE)
         while True:
             try:
                 value, end = _DECODER.raw_decode(self._text, self._at)

@@ -86,6 +86,7 @@ def iso_moment(value: str | None) -> int:
 
 
 def count(value: Any) -> int:
+    """A count of dropped items, within the 32 bits that OTLP gives it."""
     return min(moment(value), 2**32 - 1) if value else 0
 
 

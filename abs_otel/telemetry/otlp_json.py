@@ -58,6 +58,7 @@ def _read_group(batch: Batch, read: Callable[[Node, Attributes, str, int], Recor
 def read_span(node: Node, resource: Attributes, scope: str, nesting: int) -> Span:
     get = node.get
     events = [event for event in _list(get("events")) if event]
+    dropped = count(get("droppedEventsCount") or get("dropped_events_count")) + sum(map(_dropped, [node, *events]))
     return Span(
         required_id(get("traceId") or get("trace_id"), 16),
         required_id(get("spanId") or get("span_id"), 8),
@@ -77,7 +78,7 @@ def read_span(node: Node, resource: Attributes, scope: str, nesting: int) -> Spa
             for event in events
         ),
         (get("status") or {}).get("code") in (2, "2", "STATUS_CODE_ERROR", "ERROR"),
-        count(get("droppedEventsCount") or get("dropped_events_count")) + sum(map(_dropped, [node, *events])),
+        count(dropped),
         text(get("traceState") or get("trace_state")),
     )
 

@@ -29,7 +29,7 @@ def read_span(node: dict[str, Any], trace: dict[str, Any]) -> Span:
         scope=text(scope),
         events=tuple(map(_event, node.get("logs") or ())),
         error=error,
-        dropped=dropped,
+        dropped=count(dropped),
         trace_state=text(trace_state),
     )
 
