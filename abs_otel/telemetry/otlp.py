@@ -16,11 +16,22 @@ Signal = Literal["traces", "logs"]
 Encoding = Literal["protobuf", "json"]
 
 
-def decode(signal: Signal, body: bytes, encoding: Encoding = "protobuf", *, nesting: int = NESTING) -> Batch:
-    """The records of one uncompressed export request. Raises InputError only if the body as a whole is unreadable."""
+def decode(
+    signal: Signal,
+    body: bytes,
+    encoding: Encoding = "protobuf",
+    *,
+    nesting: int = NESTING,
+    wanted: frozenset[str] | None = None,
+) -> Batch:
+    """The records of one uncompressed export request. Raises InputError only if the body as a whole is unreadable.
+
+    With `wanted`, a span that has none of those attribute keys, and dropped nothing, may be given with only its IDs,
+    name, times, scope and resource. That makes the spans that are no agent's much cheaper.
+    """
     if encoding == "protobuf":
         try:
-            return otlp_protobuf.read_request(signal, body, nesting)
+            return otlp_protobuf.read_request(signal, body, nesting, wanted)
         except DecodeError:
             raise InputError(
                 f"the body is not an OTLP protobuf request for {signal}; check Content-Type and Content-Encoding"

@@ -1,10 +1,13 @@
 """OTLP protobuf to records. Every span passes through here, so the code is written for speed."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from operator import itemgetter
 from typing import Any
 
 from google.protobuf.message import DecodeError
+from opentelemetry.proto.common.v1.common_pb2 import KeyValue
 
 from abs_otel.telemetry import wire
 from abs_otel.telemetry.fields import LATEST, NO_ID, TOO_DEEP, Unusable, reject
@@ -12,28 +15,31 @@ from abs_otel.telemetry.records import Attributes, Batch, Event, Log, Span
 
 _NO_TRACE, _NO_SPAN = bytes(16), bytes(8)
 _STATUS_ERROR = 2
+_AFTER_KEY_TAG = b"\x0b"
+_UNREADABLE = (Unusable, DecodeError, RecursionError)
 _DAMAGED = "a record is not valid protobuf"
 
 
-def read_request(signal: str, body: bytes, nesting: int) -> Batch:
+def read_request(signal: str, body: bytes, nesting: int, wanted: frozenset[str] | None) -> Batch:
     """Raises DecodeError if the envelope is unreadable."""
     batch = Batch([])
     known = _KnownAttributes(nesting)
-    parse, read = (wire.parse_traces, _span) if signal == "traces" else (wire.parse_logs, _log)
-    add = batch.records.append
-    for group in parse(body).groups:
+    for group in (wire.parse_traces if signal == "traces" else wire.parse_logs)(body).groups:
         scopes = group.scopes or group.old_scopes
         try:
             resource = known.read(group.resource.attributes)
-        except (Unusable, DecodeError, RecursionError) as error:
+        except _UNREADABLE as error:
             reject(batch, _reason(error), sum(len(scoped.records) for scoped in scopes))
             continue
         for scoped in scopes:
             scope = scoped.scope.name.decode("utf-8", "replace")
-            for message in scoped.records:
+            if signal == "traces":
+                _read_spans(batch, scoped.records, resource, scope, known, wanted)
+                continue
+            for log in scoped.records:
                 try:
-                    add(read(message, resource, scope, known))
-                except (Unusable, DecodeError, RecursionError) as error:
+                    batch.records.append(_log(log, resource, scope, known))
+                except _UNREADABLE as error:
                     reject(batch, _reason(error))
     return batch
 
@@ -64,25 +70,55 @@ class _KnownAttributes(dict[bytes, tuple[str | None, Any]]):
         return item
 
 
-def _span(span: Any, resource: Attributes, scope: str, known: _KnownAttributes) -> Span:
-    trace_id, span_id, parent_id = span.trace_id, span.span_id, span.parent_id
-    if len(trace_id) != 16 or len(span_id) != 8 or trace_id == _NO_TRACE or span_id == _NO_SPAN:
-        raise Unusable(NO_ID)
-    start, end = span.start, span.end
-    record = Span(
-        trace_id.hex(),
-        span_id.hex(),
-        parent_id.hex() if len(parent_id) == 8 and parent_id != _NO_SPAN else "",
-        span.name.decode("utf-8", "replace"),
-        start if start < LATEST else LATEST,
-        end if end < LATEST else LATEST,
-        known.read(span.attributes[:]),  # a slice is quicker to walk than the container
-        resource,
-        scope,
-        (),
-        False,
-        span.dropped + span.dropped_events,
-    )
+def _read_spans(
+    batch: Batch,
+    spans: Any,
+    resource: Attributes,
+    scope: str,
+    known: _KnownAttributes,
+    wanted: frozenset[str] | None,
+) -> None:
+    add = batch.records.append
+    head, none_wanted = _sieve(wanted or frozenset())
+    for span in spans:
+        trace_id, span_id, parent_id = span.trace_id, span.span_id, span.parent_id
+        if len(trace_id) != 16 or len(span_id) != 8 or trace_id == _NO_TRACE or span_id == _NO_SPAN:
+            reject(batch, NO_ID)
+            continue
+        start, end = span.start, span.end
+        record = Span(
+            trace_id.hex(),
+            span_id.hex(),
+            parent_id.hex() if len(parent_id) == 8 and parent_id != _NO_SPAN else "",
+            span.name.decode("utf-8", "replace"),
+            start if start < LATEST else LATEST,
+            end if end < LATEST else LATEST,
+            {},
+            resource,
+            scope,
+        )
+        raw = span.attributes[:]  # a slice is quicker to walk than the container
+        dropped = span.dropped + span.dropped_events
+        # Protobuf lets a value come before its key, and then the head says nothing.
+        if dropped or not wanted or not none_wanted(map(head, raw)) or (raw and max(raw) > _AFTER_KEY_TAG):
+            try:
+                record.attributes, record.dropped = known.read(raw), dropped
+                _read_details(record, span, known)
+            except _UNREADABLE as error:
+                reject(batch, _reason(error))
+                continue
+        add(record)
+
+
+@lru_cache(maxsize=8)
+def _sieve(keys: frozenset[str]) -> tuple[Callable[[bytes], bytes], Callable[[Iterable[bytes]], bool]]:
+    """A cut of an attribute's first bytes, and a test that no such head could be that of one of the keys."""
+    encoded = [KeyValue(key=key).SerializeToString() for key in keys]
+    head = itemgetter(slice(min(map(len, encoded), default=0)))
+    return head, frozenset(map(head, encoded)).isdisjoint
+
+
+def _read_details(record: Span, span: Any, known: _KnownAttributes) -> None:
     if (status := span.status) and status != b"\x18\x01":  # "OK" is too common to parse
         record.error = wire.parse_status(status).code == _STATUS_ERROR
     if state := span.trace_state:
@@ -94,7 +130,6 @@ def _span(span: Any, resource: Attributes, scope: str, known: _KnownAttributes) 
             Event(event.name.decode("utf-8", "replace"), min(event.time, LATEST), known.read(event.attributes))
             for event in events
         )
-    return record
 
 
 def _log(log: Any, resource: Attributes, scope: str, known: _KnownAttributes) -> Log:

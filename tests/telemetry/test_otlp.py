@@ -7,6 +7,7 @@ import pytest
 from google.protobuf.json_format import MessageToJson
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -151,6 +152,21 @@ def test_dropped_counts_add_up_to_no_more_than_otlp_can_hold():
     assert from_json(span(droppedAttributesCount=1, droppedEventsCount=2, events=events)).records[0].dropped == 7
     batch = from_json(span(droppedAttributesCount=2**32 - 1, events=events))
     assert from_protobuf(*batch.records) == batch
+
+
+def test_only_spans_with_a_wanted_key_or_with_dropped_attributes_are_read_in_full():
+    wanted = frozenset({"session.id", "gen_ai.operation.name", "é" * 100})
+    full = [*(record(url="/", **{key: "x"}) for key in sorted(wanted)), replace(record(url="/"), dropped=1)]
+    assert from_protobuf(record(url="/"), record(), *full, wanted=wanted).records == [record(), record(), *full]
+
+
+def test_a_wanted_key_is_found_when_its_value_is_written_first():
+    ((_, body),) = otlp.encode([record(k="v")])
+    key, value = b"\x0a\x01k", b"\x12\x03\x0a\x01v"
+    assert key + value in body
+    assert otlp.decode("traces", body.replace(key + value, value + key), wanted=frozenset("k")).records == [
+        record(k="v")
+    ]
 
 
 def test_an_older_log_record():
