@@ -27,6 +27,7 @@ class Step(Struct, gc=False):
     trace_id: str = ""
     span_id: str = ""
     time: int = 0  # nanoseconds since the epoch
+    tool: str = ""  # the tool that made a hand-off, whose other arguments are in `arguments`
 
 
 class Gap(Struct, frozen=True, gc=False):

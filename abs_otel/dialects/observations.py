@@ -1,15 +1,95 @@
 """What a record says about an agent, in no framework's words.
 
 Observations are stored and sent between workers as MessagePack arrays, so the order of fields is part of the
-store's format: add new ones at the end, with a default.
+store's format: add new ones at the end, with a default. Payloads stay text until they become steps,
+because text survives that journey exactly and parsed values (huge integers, NaN, tuples) do not.
 """
 
-from typing import Any
+from typing import Final
 
 from msgspec import Struct
 
+USER: Final = 0
+ASSISTANT: Final = 1
+CALL: Final = 2
+RESULT: Final = 3
 
-class Observation(Struct, array_like=True, gc=False):
+
+class Part(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
+    """A message's text, a requested call or a tool's result."""
+
+    kind: int
+    text: str  # the words, the arguments or the result
+    id: str = ""  # of the call
+    name: str = ""  # of the tool
+    error: bool = False
+    hidden: str = ""  # the kind of gap, where `text` is not all there: content_off, redacted or cut
+
+
+class _Fact(Struct, array_like=True, omit_defaults=True, gc=False):
+    pass
+
+
+class ModelCall(_Fact, tag=0):
+    """One request to a model. A side that is None was not recorded; an empty one held nothing."""
+
+    input: tuple[Part, ...] | None = None
+    output: tuple[Part, ...] | None = None
+    system: tuple[str, ...] = ()
+    tools: tuple[str, ...] = ()
+    agent: str = ""
+    response_id: str = ""
+    input_gap: str = ""  # the kind of gap, where the end of the input may be missing
+    output_gap: str = ""
+    wants_tools: bool = False  # its finish reason says that it requested a call
+    compacted: bool = False
+    piece: bool = False  # one message of a call whose other messages are in other records
+
+
+class ToolRun(_Fact, tag=1):
+    """A tool at work, or a hand-off. A payload that is None was not recorded."""
+
+    name: str
+    id: str = ""
+    arguments: str | None = None
+    result: str | None = None
+    error: bool = False
+    target: str | None = None  # of a hand-off; empty where the span says that control comes back
+    relay: bool = False  # one end of a remote call, which the framework may have recorded as well
+
+
+class Agent(_Fact, tag=2):
+    """An agent or a workflow at work. Its content counts only where no model call shows any."""
+
+    name: str = ""
+    words: str = ""  # what it was asked, before any framework wrapped it
+    output: tuple[Part, ...] = ()
+
+
+class Stated(_Fact, tag=3):
+    actor: str
+    action: str
+    target: str | None = None
+    content: str | None = None
+    arguments: str | None = None
+
+
+class Ignored(_Fact, tag=4):
+    """Neither this span nor any beneath it gives a step."""
+
+
+class Aside(_Fact, tag=5):
+    """A guardrail or an evaluator: the messages beneath it are not the conversation's."""
+
+
+class Flaw(_Fact, tag=6):
+    kind: str  # unreadable, dropped_attributes or sampled
+
+
+Fact = ModelCall | ToolRun | Agent | Stated | Ignored | Aside | Flaw
+
+
+class Observation(Struct, array_like=True, omit_defaults=True, gc=False):
     """One record. A span that is no agent's has no facts, and only links its children to their ancestors."""
 
     trace_id: str
@@ -22,4 +102,5 @@ class Observation(Struct, array_like=True, gc=False):
     conversation_id: str = ""
     session: str = ""  # abs.session
     attributes: dict[str, str] | None = None  # only those that some `applies_to` names
-    facts: tuple[Any, ...] = ()
+    facts: tuple[Fact, ...] = ()
+    convention: str = ""

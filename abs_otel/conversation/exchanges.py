@@ -1,0 +1,181 @@
+"""Model calls, once each: log records join their spans, and twice-recorded calls become one."""
+
+from collections import defaultdict
+from itertools import pairwise
+
+from msgspec.structs import replace
+
+from abs_otel.conversation.drafts import Exchange
+from abs_otel.conversation.tree import Trace
+from abs_otel.dialects.observations import (
+    ASSISTANT,
+    CALL,
+    USER,
+    Agent,
+    ModelCall,
+    Observation,
+    Part,
+    ToolRun,
+)
+
+Logged = tuple[Observation, ModelCall]
+
+
+def with_logs(exchanges: list[Exchange], logs: list[Logged], traces: dict[str, Trace]) -> list[Exchange]:
+    by_span: dict[tuple[str, str], list[Logged]] = defaultdict(list)
+    for log in sorted(logs, key=lambda log: (log[0].start, log[1].output is not None, log[0].log_id)):
+        by_span[log[0].trace_id, log[0].span_id].append(log)
+    hosts = {(exchange.seen.trace_id, exchange.seen.span_id): exchange for exchange in exchanges}
+    traced = {trace_id for trace_id, _ in hosts}
+    for (trace_id, span_id), records in by_span.items():
+        trace = traces[trace_id]
+        host, span = hosts.get((trace_id, span_id)), trace.spans.get(span_id)
+        if span and span.facts and records[0][1].piece and not host:
+            fact = span.facts[0]
+            if type(fact) is ToolRun or (type(fact) is Agent and trace_id in traced):
+                continue  # a tool's input and output, or an agent's summary of its model calls
+        calls = _calls(records)
+        if host:
+            host.call = _joined(host.call, calls.pop()[2])
+            if calls:
+                host.start = calls[-1][1] + 1
+        place = host.place if host else trace.beneath(span_id)
+        for seen, end, call in calls:
+            exchanges.append(Exchange(call, seen, place, seen.start, end, trace.start, spanless=True))
+    return exchanges
+
+
+def _calls(records: list[Logged]) -> list[tuple[Observation, int, ModelCall]]:
+    """The calls that one span's records show, each with its first record and its end."""
+    wholes = [(seen, seen.end, call) for seen, call in records if not call.piece]
+    if any(call.input or call.output for _, _, call in wholes) or len(wholes) == len(records):
+        return wholes
+    groups: list[list[Logged]] = []
+    for record in records:
+        if record[1].piece:
+            # A message after a reply begins the next call.
+            if not groups or (groups[-1][-1][1].output is not None and record[1].output is None):
+                groups.append([])
+            groups[-1].append(record)
+    return [(group[0][0], group[-1][0].end, _from_pieces(group)) for group in groups]
+
+
+def _from_pieces(pieces: list[Logged]) -> ModelCall:
+    calls = [call for _, call in pieces]
+    times = [seen.start for seen, call in pieces if call.input]
+    return ModelCall(
+        tuple(part for call in calls for part in call.input or ()) or None,
+        tuple(part for call in calls for part in call.output or ()) if calls[-1].output is not None else None,
+        tuple(text for call in calls for text in call.system),
+        output_gap=calls[-1].output_gap,
+        piece=any(early == late for early, late in pairwise(times)),  # their order is unknown
+    )
+
+
+def _joined(call: ModelCall, other: ModelCall) -> ModelCall:
+    """The first call, with whatever the other shows better."""
+    call = replace(
+        call,
+        system=call.system or other.system,
+        tools=call.tools or other.tools,
+        agent=call.agent or other.agent,
+        response_id=call.response_id or other.response_id,
+        wants_tools=call.wants_tools or other.wants_tools,
+    )
+    if _quality(other.input, other.input_gap) > _quality(call.input, call.input_gap):
+        call.input, call.input_gap, call.piece = other.input, other.input_gap, other.piece
+    if _quality(other.output, other.output_gap) > _quality(call.output, call.output_gap):
+        call.output, call.output_gap = other.output, other.output_gap
+    return call
+
+
+def _quality(parts: tuple[Part, ...] | None, gap: str) -> int:
+    if not parts:
+        return 0 if parts is None else 1
+    return 2 if parts[0].hidden else 3 if gap else 4
+
+
+def with_agents(exchanges: list[Exchange], agents: list[Exchange]) -> list[Exchange]:
+    """Lets an agent's own input and output stand in for model calls, in a trace where none shows content."""
+    shown = {exchange.seen.trace_id for exchange in exchanges if exchange.call.input or exchange.call.output}
+    kept: list[Exchange] = []
+    for agent in sorted(agents, key=lambda agent: (agent.start, -agent.end, agent.seen.span_id)):
+        inside = kept and kept[-1].seen.trace_id == agent.seen.trace_id and agent.end <= kept[-1].end
+        if agent.seen.trace_id not in shown and not inside:
+            kept.append(agent)
+    covered = {agent.seen.trace_id for agent in kept}
+    return [exchange for exchange in exchanges if exchange.seen.trace_id not in covered] + kept
+
+
+def summary(agent: Agent) -> ModelCall:
+    return ModelCall((Part(USER, agent.words),) if agent.words else (), agent.output, agent=agent.name)
+
+
+def distinct(exchanges: list[Exchange]) -> list[Exchange]:
+    """In time order, without the second recording of any call."""
+    exchanges.sort(key=_time_order)
+    if any(exchange.place.model for exchange in exchanges):
+        exchanges = _outermost(exchanges)
+    kept: list[Exchange] = []
+    latest = -1
+    for exchange in exchanges:
+        twin = None
+        if exchange.start <= latest:
+            twin = next((other for other in reversed(kept[-8:]) if _twins(other, exchange)), None)
+        if twin is None:
+            kept.append(exchange)
+        elif exchange.call.output is not None or not exchange.spanless:
+            twin.call = _joined(twin.call, exchange.call)
+        if exchange.end > latest:
+            latest = exchange.end
+    return kept
+
+
+def _time_order(exchange: Exchange) -> tuple[int, int, int, str, str]:
+    seen = exchange.seen
+    return exchange.start, len(exchange.call.input or ()), -exchange.end, seen.trace_id, seen.span_id + seen.log_id
+
+
+def _outermost(exchanges: list[Exchange]) -> list[Exchange]:
+    inner: dict[int, list[Exchange]] = defaultdict(list)
+    for exchange in exchanges:
+        if exchange.place.model is not None:
+            inner[id(exchange.place.model)].append(exchange)
+    present = {id(exchange.seen) for exchange in exchanges if exchange.place.model is None}
+    kept = []
+    for exchange in exchanges:
+        if exchange.place.model is not None:
+            if id(exchange.place.model) not in present:
+                kept.append(exchange)
+            continue
+        children = inner.get(id(exchange.seen), [])
+        replies = [child for child in children if child.call.output]
+        if any(early.end <= late.start and early.call.input != late.call.input for early, late in pairwise(replies)):
+            kept += replies  # it wraps a whole loop of calls
+            continue
+        for child in reversed(children):
+            exchange.call = _joined(exchange.call, child.call)
+        kept.append(exchange)
+    return sorted(kept, key=_time_order)
+
+
+def _twins(early: Exchange, late: Exchange) -> bool:
+    """Whether two calls at the same time are one, though no known ancestor links them."""
+    if late.start > early.end or (early.place.owner is not late.place.owner and early.place.top == late.place.top):
+        return False
+    one, other = early.call, late.call
+    apart = early.place.top != late.place.top or early.seen.convention != late.seen.convention
+    if not (one.output and other.output):
+        if one.response_id and other.response_id:
+            return one.response_id == other.response_id and late.start < early.end
+        same_trace = early.seen.trace_id == late.seen.trace_id
+        return (apart or late.spanless) and same_trace and late.end <= early.end and late.start < early.end
+    if _gist(one.output) != _gist(other.output):
+        return False
+    return apart or late.spanless or (late.start < early.end and len(one.input or ()) == len(other.input or ()))
+
+
+def _gist(output: tuple[Part, ...]) -> list[str]:
+    return [part.name for part in output if part.kind == CALL] or [
+        part.text for part in output if part.kind == ASSISTANT
+    ]

@@ -1,0 +1,78 @@
+"""What the telemetry does not show, as narrowly as is true."""
+
+from bisect import bisect_left, bisect_right
+
+from abs_otel.conversation.drafts import NEVER, Entry, Exchange, Hole
+from abs_otel.conversation.model import Gap, StepKind
+
+NOTHING: frozenset[StepKind] = frozenset()
+USERS: frozenset[StepKind] = frozenset({"user"})
+TEXTS: frozenset[StepKind] = frozenset({"assistant"})
+RESULTS: frozenset[StepKind] = frozenset({"result"})
+CALLS: frozenset[StepKind] = frozenset({"call", "result"})
+REPLIES = TEXTS | CALLS
+EVERYTHING = USERS | REPLIES
+
+DETAILS = {
+    "content_off": "Content capture is off, so messages, arguments or results were not recorded.",
+    "redacted": "The sender redacted some content.",
+    "cut": "Some content was cut short by a limit on attribute length.",
+    "dropped_attributes": "A span had more attributes or events than its SDK keeps.",
+    "orphan_result": "A tool's result shows without its call.",
+    "missing_result": "A call shows without its result.",
+    "unplaced_call": "A history holds a call that no span shows, at an unknown place.",
+    "shortened_history": "A history was replaced by a summary.",
+    "sampled": "Traces are sampled, so whole turns may be missing.",
+    "earlier_turns": "Earlier turns show only as history, and are not judged.",
+    "side_call": "A model call beside the conversation, such as a guardrail or a title, was left out.",
+    "unreadable": "A record could not be read.",
+    "limit": "The conversation is past a limit on steps or nesting (monitor.limits).",
+}
+
+
+def gap(kind: str, missing: frozenset[StepKind], start: int, end: int) -> Gap:
+    return Gap(kind, DETAILS[kind], missing, start, end)
+
+
+def narrow(holes: list[Hole], exchanges: list[Exchange], ran: list[Entry], traced: bool) -> None:
+    """Takes calls out of what unseen replies may hide, where tool spans would show them.
+
+    `ran` are the entries that have a tool span, and `traced` says that the instrumentation writes such spans.
+    """
+    if not traced:
+        return
+    runs = sorted(entry.run.seen.start for entry in ran if entry.run)
+    handoffs = sorted(entry.run.seen.start for entry in ran if entry.run and entry.target is not None)
+    following: dict[int, Exchange] = {}
+    latest: dict[int, Exchange] = {}
+    for exchange in exchanges:
+        if before := latest.get(id(exchange.place.owner)):
+            following[id(before)] = exchange
+        latest[id(exchange.place.owner)] = exchange
+    for hole in holes:
+        if (hidden := hole.exchange) is None:
+            continue
+        after = following.get(id(hidden))
+        end = after.start if after else NEVER
+        # Some frameworks write no span for a hand-off: all that shows is a finish reason, or the next agent.
+        unanswered = hidden.call.wants_tools and bisect_left(runs, hidden.start) == bisect_right(runs, end)
+        replaced = after and agent_of(hidden) != agent_of(after) and hidden.seen.trace_id == after.seen.trace_id
+        if not (unanswered or (replaced and bisect_left(handoffs, hidden.start) == bisect_right(handoffs, end))):
+            hole.missing = TEXTS
+
+
+def agent_of(exchange: Exchange) -> str:
+    return exchange.call.agent or exchange.place.agent
+
+
+def placed(holes: list[Hole], orders: list[int]) -> list[Gap]:
+    """The holes as gaps between steps, given each step's time. Neighbours of one kind become one."""
+    gaps: list[Gap] = []
+    for hole in sorted(holes, key=lambda hole: (hole.kind, sorted(hole.missing), hole.start, hole.end)):
+        start = bisect_right(orders, hole.start)
+        end = max(start, bisect_right(orders, hole.end))
+        if gaps and (gaps[-1].kind, gaps[-1].missing) == (hole.kind, hole.missing) and start <= gaps[-1].end:
+            last = gaps.pop()
+            start, end = last.start, max(end, last.end)
+        gaps.append(gap(hole.kind, hole.missing, start, end))
+    return gaps

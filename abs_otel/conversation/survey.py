@@ -1,0 +1,84 @@
+"""Sorts a conversation's observations by what they say, each in its place in its trace."""
+
+from collections.abc import Sequence
+
+from abs_otel.conversation.drafts import Exchange, Run
+from abs_otel.conversation.exchanges import Logged, distinct, summary, with_agents, with_logs
+from abs_otel.conversation.handoffs import Handoffs
+from abs_otel.conversation.model import Conversation
+from abs_otel.conversation.tree import Trace
+from abs_otel.dialects.observations import Agent, Flaw, ModelCall, Observation, Stated, ToolRun
+
+
+class Survey:
+    def __init__(self, observations: Sequence[Observation], handoffs: Handoffs) -> None:
+        self.traces: dict[str, Trace] = {}
+        self.exchanges: list[Exchange] = []
+        self.runs: list[Run] = []
+        self.stated: list[tuple[Observation, Stated, str]] = []
+        self.flaws: list[tuple[Observation, str]] = []
+        self._agents: set[str] = set()
+        self._observations = observations
+        self._handoffs = handoffs
+        traces = self.traces
+        for seen in observations:
+            if (trace := traces.get(seen.trace_id)) is None:
+                trace = traces[seen.trace_id] = Trace(seen.start, handoffs)
+            elif seen.start < trace.start:
+                trace.start = seen.start
+            if not seen.log_id:
+                trace.spans[seen.span_id] = seen
+        self._sort([seen for seen in observations if seen.facts])
+
+    def _sort(self, observations: list[Observation]) -> None:
+        logs: list[Logged] = []
+        summaries: list[Exchange] = []
+        for seen in observations:
+            trace = self.traces[seen.trace_id]
+            place = trace.beneath(seen.span_id if seen.log_id else seen.parent_id)
+            if place.ignored:
+                continue
+            for fact in seen.facts:
+                if type(fact) is Agent:
+                    self._agents.add(fact.name)
+                    if fact.output:
+                        summaries.append(Exchange(summary(fact), seen, place, seen.start, seen.end, trace.start))
+                elif type(fact) is ModelCall:
+                    if seen.log_id:
+                        logs.append((seen, fact))
+                    else:
+                        self.exchanges.append(Exchange(fact, seen, place, seen.start, seen.end, trace.start))
+                elif type(fact) is ToolRun:
+                    if not place.aside:
+                        self.runs.append(Run(fact, seen, place))
+                elif type(fact) is Stated:
+                    self.stated.append((seen, fact, place.top))
+                elif type(fact) is Flaw:
+                    self.flaws.append((seen, fact.kind))
+        if logs:
+            self.exchanges = with_logs(self.exchanges, logs, self.traces)
+        if summaries:
+            self.exchanges = with_agents(self.exchanges, summaries)
+        self.exchanges = distinct(self.exchanges)
+
+    def describe(self, conversation: Conversation) -> None:
+        """Fills in what is known apart from the steps."""
+        observations = self._observations
+        if not observations:
+            return
+        conversation.start = min([trace.start for trace in self.traces.values()])
+        conversation.end = max([seen.end for seen in observations])
+        conversation.services = _named({seen.service for seen in observations})
+        conversation.named_sessions = _named({seen.session for seen in observations})
+        conversation.conventions = _named({seen.convention for seen in observations})
+        conversation.agents = _named(self._agents.union([exchange.call.agent for exchange in self.exchanges]))
+        if pairs := {pair for seen in observations if seen.attributes for pair in seen.attributes.items()}:
+            for key, value in sorted(pairs):
+                conversation.attributes.setdefault(key, []).append(value)
+        if tools := {tool for offer in {exchange.call.tools for exchange in self.exchanges} for tool in offer}:
+            conversation.offered_tools = _named(tools | {self._handoffs.target(tool, None) or "" for tool in tools})
+
+
+def _named(names: set[str]) -> list[str]:
+    names.discard("")
+    return sorted(names)

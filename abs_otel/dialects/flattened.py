@@ -1,0 +1,143 @@
+"""Messages that are spread over numbered attributes, one for each field."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from abs_otel.dialects.messages import ROLES, Messages, role_of
+from abs_otel.dialects.observations import ASSISTANT, RESULT, USER, ModelCall
+from abs_otel.dialects.offers import offered
+from abs_otel.dialects.values import as_text, maybe_json
+from abs_otel.telemetry.records import Attributes, Span
+
+_CACHED_KEYS = 200
+_REASONING = ("reasoning", "thinking")
+
+
+@dataclass(slots=True)
+class _Slot:
+    """The keys that hold one message."""
+
+    role: str = ""
+    content: str = ""
+    result_id: str = ""
+    name: str = ""
+    texts: dict[int, str] = field(default_factory=dict)
+    types: dict[int, str] = field(default_factory=dict)
+    files: dict[int, str] = field(default_factory=dict)
+    results: dict[int, str] = field(default_factory=dict)
+    calls: dict[int, dict[str, str]] = field(default_factory=dict)
+    plain: bool = True  # a role and its content, as most messages are
+
+
+_Layout = tuple[list[_Slot], list[_Slot], list[str]]
+
+
+class Flattened:
+    """Reads one naming scheme.
+
+    `message` matches a key's start, with the groups `output` and `index`. `fields` maps the rest of the key, with N for
+    a number, to a field of `_Slot` or to `call.id`, `call.name` or `call.arguments`. `tool` matches an offered tool.
+    """
+
+    def __init__(self, message: str, fields: dict[str, str], tool: str) -> None:
+        self._message = re.compile(message)
+        self._fields = fields
+        self._tool = re.compile(tool)
+        self._place: Callable[[str], tuple[bool, int, str, int] | None] = lru_cache(maxsize=32768)(self._locate)
+        # Conversations differ in their words far more than in their keys.
+        self._layout: Callable[[tuple[str, ...]], _Layout] = lru_cache(maxsize=512)(self._lay_out)
+
+    def read(self, span: Span) -> ModelCall:
+        attributes = span.attributes
+        keys = tuple(attributes)
+        inputs, outputs, tools = self._layout(keys) if len(keys) <= _CACHED_KEYS else self._lay_out(keys)
+        call = ModelCall()
+        if inputs:
+            side = _fill(inputs, attributes, None)
+            call.input, call.system = tuple(side.parts), tuple(side.system)
+        if outputs:
+            call.output = tuple(_fill(outputs, attributes, ASSISTANT).parts)
+        elif span.error:
+            call.output = ()
+        if tools:
+            call.tools = tuple([name for key in tools for name in offered(attributes[key])])
+        if span.dropped:
+            call.output_gap = "dropped_attributes"
+            # Some SDKs drop the oldest attributes and some the newest. Only a lost head shows that the end is whole.
+            if not inputs or ".0." in inputs[0].role:
+                call.input_gap = "dropped_attributes"
+        return call
+
+    def _locate(self, key: str) -> tuple[bool, int, str, int] | None:
+        if self._tool.fullmatch(key):
+            return False, 0, "tool", 0
+        if not (found := self._message.match(key)):
+            return None
+        words = key[found.end() :].split(".")
+        numbers = [int(word[:9]) for word in words if word.isdecimal()]
+        name = self._fields.get(".".join("N" if word.isdecimal() else word for word in words))
+        return (bool(found["output"]), int(found["index"][:9]), name, numbers[0] if numbers else 0) if name else None
+
+    def _lay_out(self, keys: tuple[str, ...]) -> _Layout:
+        sides: tuple[dict[int, _Slot], dict[int, _Slot]] = ({}, {})
+        tools = []
+        for key in keys:
+            if not (place := self._place(key)):
+                continue
+            output, index, name, number = place
+            if name == "tool":
+                tools.append(key)
+                continue
+            slot = sides[output].get(index) or sides[output].setdefault(index, _Slot())
+            if name in ("role", "content", "result_id", "name"):
+                setattr(slot, name, key)
+                continue
+            slot.plain = False
+            if name.startswith("call."):
+                slot.calls.setdefault(number, {})[name[5:]] = key
+            else:
+                getattr(slot, name)[number] = key
+        inputs, outputs = ([side[index] for index in sorted(side)] for side in sides)
+        for slot in inputs + outputs:
+            if not slot.plain:
+                slot.texts, slot.results = dict(sorted(slot.texts.items())), dict(sorted(slot.results.items()))
+                slot.calls = dict(sorted(slot.calls.items()))
+        return inputs, outputs, tools
+
+
+def _fill(slots: list[_Slot], attributes: Attributes, default: int | None) -> Messages:
+    side = Messages()
+    get = attributes.get
+    for slot in slots:
+        name = get(slot.role)
+        role = ROLES.get(name) if type(name) is str else None
+        if role is None and (role := role_of(name, RESULT if slot.result_id else default)) is None:
+            continue  # half a message
+        text = get(slot.content, "")
+        if type(text) is not str:
+            text = as_text(text)
+        if not text and slot.texts:
+            said = (key for at, key in slot.texts.items() if get(slot.types.get(at, "")) not in _REASONING)
+            text = "\n".join([as_text(attributes[key]) for key in said])
+        if slot.results:
+            for key in slot.results.values():
+                side.add(maybe_json(attributes[key]), RESULT)
+        elif role == RESULT or (slot.result_id and role == USER):
+            side.text(RESULT, text, as_text(get(slot.result_id)), as_text(get(slot.name)))
+        elif text.startswith('[{"') and type(blocks := maybe_json(text)) is list and _are_blocks(blocks):
+            side.message({"parts": blocks}, role)
+        elif text:
+            side.text(role, text)
+        elif slot.files and role == USER:
+            side.text(USER, "[attachment]")
+        if not slot.plain:
+            for keys in slot.calls.values():
+                side.call(get(keys.get("name", "")), get(keys.get("id", "")), get(keys.get("arguments", "")))
+    return side
+
+
+def _are_blocks(items: list[object]) -> bool:
+    kinds = ("text", "image", "image_url", "input_text", "output_text", "tool_use", "tool_result", "thinking")
+    return all(type(item) is dict and (item.get("type") in kinds or item.keys() == {"text"}) for item in items)

@@ -1,0 +1,37 @@
+"""The Langfuse SDK."""
+
+from abs_otel.dialects.dialect import Dialect, Facts
+from abs_otel.dialects.messages import model_call
+from abs_otel.dialects.observations import Agent, Aside, ToolRun
+from abs_otel.dialects.offers import offered
+from abs_otel.dialects.payloads import sole_sentence
+from abs_otel.dialects.values import maybe_json, payload
+from abs_otel.telemetry.records import Span
+
+_TYPE = "langfuse.observation.type"
+
+
+def read(span: Span) -> Facts | None:
+    get = span.attributes.get
+    kind, request, response = get(_TYPE), get("langfuse.observation.input"), get("langfuse.observation.output")
+    failed = span.error or get("langfuse.observation.level") == "ERROR"
+    if kind == "generation":
+        request = maybe_json(request)
+        call = model_call(request, response, failed)
+        if call.output == () and response and not failed and "role" not in str(response):
+            call.output = model_call(None, [{"role": "assistant", "content": payload(response)}]).output
+        if type(request) is dict:
+            call.tools = offered(request.get("tools"))
+        return (call,)
+    if kind == "tool":
+        return (ToolRun(span.name, "", payload(request), payload(response), failed),)
+    if kind in ("guardrail", "evaluator"):
+        return (Aside(),)
+    if kind == "agent":
+        return (Agent(span.name, sole_sentence(request)),)
+    if kind and not span.parent_id and (words := sole_sentence(request)):
+        return (Agent("", words),)
+    return None
+
+
+DIALECT = Dialect("Langfuse", frozenset({_TYPE}), read, conversation_keys=("langfuse.session.id",))

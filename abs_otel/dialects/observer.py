@@ -1,0 +1,159 @@
+"""Records to observations, through whichever dialects know them."""
+
+import fnmatch
+import hashlib
+import re
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+import msgspec
+
+from abs_otel.dialects.dialect import Dialect, Facts, dialects
+from abs_otel.dialects.observations import Flaw, Ignored, Observation
+from abs_otel.dialects.values import as_text
+from abs_otel.spec.settings import MonitorSettings
+from abs_otel.telemetry.records import Attributes, Log, Record, Span
+
+_SESSION = "abs.session"
+_CONVERSATION_KEYS = ("gen_ai.conversation.id", "session.id", "conversation.id", "conversation_id", "session_id")
+# A threshold of zero, or a probability of 2 to the power of 0, keeps every trace.
+_SAMPLED = re.compile(r"(?:^|,)\s*ot=(?:[^,]*;)?(?:th:0*[1-9a-f]|p:0*[1-9])")
+_IGNORED: Facts = (Ignored(),)
+_UNREADABLE: Facts = (Flaw("unreadable"),)
+_canonical = msgspec.json.Encoder(order="sorted").encode
+
+
+class _Plan(NamedTuple):
+    """What to read from a record that has a given set of the keys that matter."""
+
+    dialects: tuple[Dialect, ...]
+    conversation_keys: tuple[str, ...]
+    binding_keys: tuple[str, ...]
+    session: bool
+
+
+class _Origin(NamedTuple):
+    """What a resource says of all its records."""
+
+    service: str
+    conversation_id: str
+    session: str
+    attributes: dict[str, str] | None
+
+
+class Observer:
+    def __init__(self, settings: MonitorSettings) -> None:
+        self.unreadable = 0
+        self._dialects = dialects()
+        known = (key for dialect in self._dialects for key in dialect.conversation_keys)
+        self._conversation_keys = (*settings.conversation_keys, *_CONVERSATION_KEYS, *known)
+        bindings = (session.applies_to for session in settings.sessions.values())
+        self._binding_keys = {key for binding in bindings for key in getattr(binding, "attributes", None) or ()}
+        marks = (mark for dialect in self._dialects for mark in dialect.marks)
+        self._keys = frozenset((_SESSION, *self._conversation_keys, *self._binding_keys, *marks))
+        self._plan: Callable[[frozenset[str]], _Plan] = lru_cache(maxsize=1024)(self._make_plan)
+        self._ignores: Callable[[str], object] | None = None
+        if settings.ignore_spans:
+            pattern = re.compile("|".join(map(fnmatch.translate, settings.ignore_spans)))
+            self._ignores = pattern.match
+
+    def observe(self, records: Iterable[Record]) -> list[Observation]:
+        """One observation for each span, and for each log record that says something. Never raises for a record."""
+        observations: list[Observation] = []
+        resource: Attributes | None = None
+        service = conversation = session = ""
+        attributes = None
+        shared, ignores = self._keys.intersection, self._ignores
+        for record in records:
+            if record.resource is not resource:
+                resource = record.resource
+                service, conversation, session, attributes = self._origin(resource)
+            keys = shared(record.attributes)
+            if type(record) is Span:
+                seen = Observation(
+                    record.trace_id,
+                    record.span_id,
+                    record.parent_id,
+                    record.start,
+                    record.end,
+                    service,
+                    "",
+                    conversation,
+                    session,
+                    attributes,
+                )
+                if keys or record.dropped:
+                    self._read_span(record, self._plan(keys), seen)
+                if ignores and ignores(record.name):
+                    seen.facts = _IGNORED
+                observations.append(seen)
+            elif isinstance(record, Log):
+                time = record.time
+                seen = Observation(
+                    record.trace_id, record.span_id, "", time, time, service, "", conversation, session, attributes
+                )
+                if self._read_log(record, self._plan(keys), seen):
+                    observations.append(seen)
+        return observations
+
+    def _make_plan(self, keys: frozenset[str]) -> _Plan:
+        return _Plan(
+            tuple(dialect for dialect in self._dialects if dialect.marks & keys),
+            tuple(key for key in self._conversation_keys if key in keys),
+            tuple(sorted(self._binding_keys & keys)),
+            _SESSION in keys,
+        )
+
+    def _origin(self, resource: Attributes) -> _Origin:
+        seen = Observation("", "", "", 0, 0)
+        _label(seen, resource, self._plan(self._keys.intersection(resource)))
+        return _Origin(as_text(resource.get("service.name")), seen.conversation_id, seen.session, seen.attributes)
+
+    def _read_span(self, span: Span, plan: _Plan, seen: Observation) -> None:
+        try:
+            _label(seen, span.attributes, plan)
+            # The attribute that names the convention may be among those that were dropped.
+            for dialect in self._dialects if span.dropped else plan.dialects:
+                if (facts := dialect.read(span)) is not None:
+                    if facts:
+                        if span.dropped:
+                            facts += (Flaw("dropped_attributes"),)
+                        if span.trace_state and _SAMPLED.search(span.trace_state):
+                            facts += (Flaw("sampled"),)
+                        seen.facts, seen.convention = facts, dialect.name
+                    break
+        except Exception:  # whatever a sender wrote costs no more than its own record
+            self.unreadable += 1
+            seen.facts = _UNREADABLE
+
+    def _read_log(self, log: Log, plan: _Plan, seen: Observation) -> bool:
+        try:
+            _label(seen, log.attributes, plan)
+            for dialect in self._dialects:
+                if dialect.read_log and (facts := dialect.read_log(log)):
+                    seen.facts, seen.convention = facts, dialect.name
+                    break
+        except Exception:
+            self.unreadable += 1
+            seen.facts = _UNREADABLE
+        if not (seen.facts or (log.trace_id and (plan.conversation_keys or plan.session or plan.binding_keys))):
+            return False
+        seen.log_id = hashlib.blake2b(_canonical(seen), digest_size=8).hexdigest()
+        if not seen.trace_id:
+            # A record outside any span is a trace of its own, if it says enough to stand alone.
+            seen.trace_id, seen.span_id = seen.log_id * 2, seen.log_id
+            return not getattr(seen.facts[0], "piece", False)
+        return True
+
+
+def _label(seen: Observation, attributes: Attributes, plan: _Plan) -> None:
+    for key in plan.conversation_keys:
+        value = attributes[key]
+        if value := (value if type(value) is str else as_text(value)):
+            seen.conversation_id = value
+            break
+    if plan.session:
+        seen.session = as_text(attributes[_SESSION])
+    if plan.binding_keys:
+        seen.attributes = (seen.attributes or {}) | {key: as_text(attributes[key]) for key in plan.binding_keys}

@@ -1,0 +1,143 @@
+"""OpenInference, the convention of Arize's instrumentations."""
+
+from msgspec.structs import replace
+
+from abs_otel.dialects import genai
+from abs_otel.dialects.dialect import Dialect, Facts
+from abs_otel.dialects.flattened import Flattened
+from abs_otel.dialects.messages import first, last_words, read_side
+from abs_otel.dialects.observations import ASSISTANT, CALL, USER, Agent, Aside, ModelCall, Part, ToolRun
+from abs_otel.dialects.values import REDACTED, as_text, maybe_json, payload
+from abs_otel.telemetry.records import Attributes, Span
+
+_KIND = "openinference.span.kind"
+_MESSAGES = Flattened(
+    r"llm\.(?:input|(?P<output>output))_messages\.(?P<index>\d+)\.",
+    {
+        "message.role": "role",
+        "message.content": "content",
+        "message.name": "name",
+        "message.tool_call_id": "result_id",
+        "message.contents.N.message_content.text": "texts",
+        "message.contents.N.message_content.type": "types",
+        "message.contents.N.message_content.image.image.url": "files",
+        "message.tool_calls.N.tool_call.id": "call.id",
+        "message.tool_calls.N.tool_call.function.name": "call.name",
+        "message.tool_calls.N.tool_call.function.arguments": "call.arguments",
+        "message.function_call_name": "call.name",
+        "message.function_call_arguments_json": "call.arguments",
+        "function.N": "results",
+    },
+    r"llm\.tools\.\d+\.tool\.json_schema",
+)
+_HANDOFF = "handoff to "
+
+
+def read(span: Span) -> Facts | None:
+    attributes = span.attributes
+    kind = attributes.get(_KIND)
+    if kind == "CHAIN":
+        return () if span.parent_id else (Agent("", _words(attributes)),)
+    # LangChain's instrumentation calls anything an agent that has the word in its name, tools too.
+    if kind == "TOOL" or (kind == "AGENT" and "tool.name" in attributes):
+        return () if attributes.get("gen_ai.tool.name") == genai.MERGED_TOOLS else (_tool_run(span),)
+    if kind == "AGENT":
+        name = attributes.get("agent.name") or attributes.get("graph.node.id") or (span.parent_id and span.name)
+        words = _words(attributes) if not span.parent_id and "input.value" in attributes else ""
+        return (Agent(as_text(name), words),)
+    if kind == "LLM" or (kind is None and any(key.startswith(("llm.input_m", "llm.output_m")) for key in attributes)):
+        return _model_call(span)
+    if kind in ("GUARDRAIL", "EVALUATOR"):
+        return (Aside(),)
+    return None if kind in (None, "UNKNOWN") else ()
+
+
+def _model_call(span: Span) -> Facts | None:
+    attributes = span.attributes
+    call = _MESSAGES.read(span)
+    request, response = attributes.get("input.value"), attributes.get("output.value")
+    if call.input is None or call.output is None or span.dropped:
+        if "gen_ai.input.messages" in attributes:
+            return None
+        if call.input is call.output is None and "._" in span.name:
+            return ()  # LlamaIndex gives this kind to a model's private helpers too
+        _add_whole_values(call, span)
+        call.wants_tools = genai.wants_tools(attributes.get("llm.finish_reason"))
+    elif call.output and call.output[0].kind == CALL and type(response) is str and '"thought": "' in response:
+        # AutoGen keeps the text beside a call out of the messages.
+        whole = maybe_json(response)
+        if type(whole) is dict and (thought := as_text(whole.get("thought")).strip()):
+            call.output = (Part(ASSISTANT, thought), *call.output)
+    if type(request) is str and request[:1] in ("[", "{") and request[-1] not in "]}":
+        # The request was cut, which shows the length at which plain text is cut without a sign.
+        call.input, call.output = _cut_at(call.input, request), _cut_at(call.output, request)
+    if "metadata" in attributes and type(metadata := maybe_json(attributes["metadata"])) is dict:
+        call.agent = as_text(metadata.get("lc_agent_name"))
+    return (call,)
+
+
+def _add_whole_values(call: ModelCall, span: Span) -> None:
+    """The request and response as one value each, which outlast the SDK's limit on attributes."""
+    request = first(span.attributes, "llm.prompts.0.prompt.text", "llm.prompts", "input.value")
+    if call.input is None or span.dropped:
+        parts, system, gap = read_side(request, USER)
+        if parts and not (gap and call.input):
+            call.input, call.system, call.input_gap = parts, tuple(system) or call.system, gap
+        elif call.input is None:
+            call.input_gap = gap or call.input_gap
+    if call.output is None or span.dropped:
+        response = span.attributes.get("output.value")
+        parts, _, gap = read_side(response, ASSISTANT)
+        whole = not gap and type(maybe_json(response)) is not str  # bare text leaves out the calls
+        if parts and (whole or call.output is None):
+            call.output, call.output_gap = parts, "" if whole else gap or call.output_gap
+        elif call.output is None:
+            call.output_gap = gap or call.output_gap
+
+
+def _cut_at(parts: tuple[Part, ...] | None, cut: str) -> tuple[Part, ...] | None:
+    # Limits count characters or bytes, and parts have lost the space at their ends.
+    characters, size = len(cut) - 3, len(cut.encode()) - 6
+    return parts and tuple(
+        replace(part, hidden="cut") if len(part.text) >= characters or len(part.text.encode()) >= size else part
+        for part in parts
+    )
+
+
+def _tool_run(span: Span) -> ToolRun:
+    attributes = span.attributes
+    get = attributes.get
+    name = get("tool.name")
+    if name is None and span.name.startswith(_HANDOFF):
+        return ToolRun("", target=span.name.removeprefix(_HANDOFF))
+    run = ToolRun(
+        as_text(name) or span.name,
+        as_text(get("tool.id") or get("gen_ai.tool.call.id")),
+        payload(get("input.value")),
+        payload(get("output.value")),
+        span.error,
+        genai.handoff_target(attributes),
+        "mcp.method.name" in attributes,
+    )
+    if "metadata" in attributes and type(metadata := maybe_json(attributes["metadata"])) is dict:
+        run.id = run.id or as_text(metadata.get("lc_tool_call_id"))
+        if target := metadata.get("__handoff_destination"):
+            run.target, run.result = as_text(target), None
+    return run
+
+
+def _words(attributes: Attributes) -> str:
+    value = maybe_json(attributes.get("input.value"))
+    if type(value) is dict:
+        value = first(value, "task", "new_message", "messages", "question", "query", "input")
+    if type(value) is str:
+        return "" if value in REDACTED or value[:1] in ("[", "{") else as_text(value).strip()
+    return last_words(read_side(value, USER)[0])
+
+
+DIALECT = Dialect(
+    "OpenInference",
+    frozenset({_KIND, "llm.input_messages.0.message.role", "llm.output_messages.0.message.role"}),
+    read,
+    rank=1,
+)

@@ -1,0 +1,54 @@
+"""The Vercel AI SDK up to version 6. Later versions follow the GenAI conventions."""
+
+from abs_otel.dialects import genai
+from abs_otel.dialects.dialect import Dialect, Facts, chosen_keys
+from abs_otel.dialects.messages import Messages, first, model_call
+from abs_otel.dialects.observations import ASSISTANT, Agent, ModelCall, ToolRun
+from abs_otel.dialects.offers import offered
+from abs_otel.dialects.values import as_text, payload, structure
+from abs_otel.telemetry.records import Span
+
+_OPERATION = "ai.operationId"
+
+
+def read(span: Span) -> Facts | None:
+    attributes = span.attributes
+    operation = as_text(attributes.get(_OPERATION))
+    if operation == "ai.toolCall":
+        return (
+            ToolRun(
+                as_text(attributes.get("ai.toolCall.name")),
+                as_text(attributes.get("ai.toolCall.id")),
+                payload(first(attributes, "ai.toolCall.args", "ai.toolCall.input")),
+                payload(first(attributes, "ai.toolCall.result", "ai.toolCall.output")),
+                span.error,
+            ),
+        )
+    if operation.endswith((".doGenerate", ".doStream")):
+        return (_model_call(span),)
+    if operation.startswith(("ai.generate", "ai.stream")):
+        return (Agent(as_text(attributes.get("ai.telemetry.functionId"))),)
+    return () if operation else None
+
+
+def _model_call(span: Span) -> ModelCall:
+    get = span.attributes.get
+    call = model_call(get("ai.prompt.messages"), None, span.error)
+    text, requested = first(span.attributes, "ai.response.text", "ai.response.object"), get("ai.response.toolCalls")
+    if text is not None or requested is not None:
+        reply = Messages()
+        calls, call.output_gap = structure(requested)
+        reply.message({"content": as_text(text), "tool_calls": calls}, ASSISTANT)
+        if call.output_gap:
+            reply.cut_short(as_text(requested), call.output_gap)
+        call.output = tuple(reply.parts)
+    call.tools = offered(get("ai.prompt.tools"))
+    call.agent = as_text(get("ai.telemetry.functionId"))
+    call.response_id = as_text(get("ai.response.id"))
+    call.wants_tools = genai.wants_tools(get("ai.response.finishReason"))
+    return call
+
+
+DIALECT = Dialect(
+    "Vercel AI SDK", frozenset({_OPERATION}), read, conversation_keys=chosen_keys("ai.telemetry.metadata.")
+)
