@@ -62,6 +62,16 @@ def word_vectors(words: Iterable[str]) -> Vector:
     return np.array(list(map(_word_vector, words)), dtype=np.float32).reshape(-1, _WORDLLAMA_WIDTH)
 
 
+def directions(vectors: Vector) -> Vector:
+    units: Vector = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    return units
+
+
+def coverage(words: Vector, known: Vector) -> float:
+    """How far each word has a near one among the `known` directions, averaged by the words' weights."""
+    return float((words @ known.T).max(axis=1, initial=0).sum() / (np.linalg.norm(words, axis=1).sum() or 1))
+
+
 def _wordllama(text: str) -> Vector:
     return unit(word_vectors(words_of(text)).sum(axis=0))
 

@@ -12,7 +12,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from abs_otel.matching.embeddings import Model, Vector, unit, word_vectors
+from abs_otel.matching.embeddings import Model, Vector, coverage, directions, unit, word_vectors
 from abs_otel.matching.words import any_of_pattern, opening_lines, words_of
 from abs_otel.spec import Session
 
@@ -99,18 +99,17 @@ class Similarity:
         for line in lines:
             mean += self._embed(line)
         counts = Counter(word for text in (title, *lines) for word in dict.fromkeys(words_of(text)))
-        return _Profile(session, unit(mean), counts, _directions(word_vectors(counts)))
+        return _Profile(session, unit(mean), counts, directions(word_vectors(counts)))
 
     def _nearest(self, text: str) -> Nearest:
         words = word_vectors(words_of(text))
         if not len(words):
             return Nearest(None, 0.0, 0.0, matches=False)
-        weight = np.linalg.norm(words, axis=1).sum()
         cosines = self._means @ self._embed(_clean(text))
         scores = []
         for index in np.argsort(-cosines)[:_SHORTLIST]:
-            coverage = (words @ self._profiles[index].words.T).max(axis=1, initial=0).sum() / weight
-            scores.append((float((1 - _COVERAGE_WEIGHT) * cosines[index] + _COVERAGE_WEIGHT * coverage), index))
+            covered = coverage(words, self._profiles[index].words)
+            scores.append((float((1 - _COVERAGE_WEIGHT) * cosines[index] + _COVERAGE_WEIGHT * covered), index))
         (score, best), *others = sorted(scores, reverse=True)
         session, lead = self._profiles[best].session, score - (others[0][0] if others else 0.0)
         return Nearest(session, score, lead, session is not None and score >= self._threshold and lead >= self._margin)
@@ -121,11 +120,6 @@ def _clean(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _directions(vectors: Vector) -> Vector:
-    directions: Vector = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-    return directions
-
-
 def _keywords(profile: _Profile, words: Iterable[str], others: Sequence[_Profile]) -> list[str]:
     """Of the words, those that best stand for the session and start no word of the others."""
     taken = {word for other in others for word in other.counts}
@@ -133,5 +127,5 @@ def _keywords(profile: _Profile, words: Iterable[str], others: Sequence[_Profile
     vectors = word_vectors(own)
     # The session's words decide, whichever model made its mean.
     topic = unit(np.array(list(profile.counts.values()), dtype=np.float32) @ word_vectors(profile.counts))
-    ranked = sorted(zip(vectors @ topic, _directions(vectors) @ topic, own, strict=True), reverse=True)
+    ranked = sorted(zip(vectors @ topic, directions(vectors) @ topic, own, strict=True), reverse=True)
     return [word for _, cosine, word in ranked if cosine >= _ON_TOPIC][:_KEYWORDS]
