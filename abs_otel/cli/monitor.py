@@ -8,6 +8,7 @@ import click
 
 from abs_otel.cli import serving
 from abs_otel.cli.common import config_option, sessions_argument
+from abs_otel.cli.judge_options import JudgeFlags, build_judges, judge_options
 from abs_otel.server.monitor import Options, serve
 
 
@@ -21,8 +22,9 @@ from abs_otel.server.monitor import Options, serve
 )
 @serving.timing_options()
 @serving.access_options
+@judge_options
 @config_option
-def command(**options: Any) -> None:
+def command(judge_flags: JudgeFlags, **options: Any) -> None:
     """Receive OTLP, judge conversations against SESSIONS (a file or a folder) as they happen, and serve /metrics."""
     serving.start_logging()
-    asyncio.run(serve(Options(**options)))
+    asyncio.run(serve(Options(judges=lambda config: build_judges(judge_flags, config).ask, **options)))

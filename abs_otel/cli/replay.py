@@ -76,8 +76,7 @@ def command(
 def _report(format_: str, strict: bool, whole: bool) -> Report:
     if format_ == "table":
         return TableReport(sys.stdout, whole)
-    out = click.get_text_stream("stdout", encoding="utf-8")
-    return JsonReport(out) if format_ == "json" else JunitReport(out, strict)
+    return JsonReport(sys.stdout.buffer) if format_ == "json" else JunitReport(sys.stdout, strict)
 
 
 def _why_nothing_was_checked(summary: Summary, records: int, selection: Selection) -> str:

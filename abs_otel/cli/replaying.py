@@ -41,9 +41,7 @@ def load_rulebook(sessions: Path, config: Config) -> Rulebook:
     loaded = load_sessions(sessions)
     for warning in check_config(config, loaded):
         warn(str(warning))
-    rulebook = Rulebook(loaded, config.monitor)
-    rulebook.matcher.prepare()
-    return rulebook
+    return Rulebook(loaded, config.monitor)
 
 
 @contextmanager

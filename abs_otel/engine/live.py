@@ -13,9 +13,9 @@ _SLICE = 200
 
 
 class Engine:
-    def __init__(self, archive: Archive, rulebook: Rulebook, timing: Timing) -> None:
+    def __init__(self, archive: Archive, rulebook: Rulebook, timing: Timing, *, judging: bool = False) -> None:
         self.observer = Observer(rulebook.settings)
-        self.referee = Referee(archive, rulebook, timing)
+        self.referee = Referee(archive, rulebook, timing, judging=judging)
         self._gatherer = Gatherer(archive, timing)
 
     def use(self, rulebook: Rulebook) -> None:

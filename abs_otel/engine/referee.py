@@ -48,9 +48,10 @@ class News(Struct, gc=False):
 
 
 class Referee:
-    def __init__(self, archive: EpisodeArchive, rulebook: Rulebook, timing: Timing) -> None:
+    def __init__(self, archive: EpisodeArchive, rulebook: Rulebook, timing: Timing, *, judging: bool = False) -> None:
+        """With `judging`, the caller asks judges about episodes that await one, and reports to `hear_judge`."""
         self.rulebook = rulebook
-        self._archive, self._timing = archive, timing
+        self._archive, self._timing, self._judging = archive, timing, judging
 
     def receive(self, messages: Sequence[Message], now: float, news: News, *, forward: bool = False) -> list[Delivery]:
         """With `forward`, what moves to another conversation is returned, for the caller to pass to its owner."""
@@ -83,6 +84,16 @@ class Referee:
             self._update(episode, docket, now, news)
         docket.save()
 
+    def hear_judge(self, asked: Episode, verdicts: list[Verdict], now: float, news: News) -> None:
+        """Declares the judged rules of an episode, unless it has changed since the judge was asked."""
+        docket, by_rule = Docket(self._archive, [asked.id]), {_rule_of(verdict): verdict for verdict in verdicts}
+        for episode in (each for each in docket.of(asked.id) if each == asked):
+            for ruling in (ruling for ruling in episode.rulings if ruling.awaits_judge):
+                ruling.verdict, ruling.awaits_judge = by_rule.get(_rule_of(ruling.verdict), ruling.verdict), False
+            _declare(episode, now, news.changes)
+            docket.changed[episode.key] = episode
+        docket.save()
+
     def _update(self, episode: Episode, docket: Docket, now: float, news: News) -> None:
         was_open, closes_at = episode.is_open, episode.arrived + self._timing.idle_timeout
         episode.closed = closes_at <= now
@@ -107,12 +118,15 @@ class Referee:
         counted, ignoring = _by_rule(episode.counted), bool(self.rulebook.settings.ignore_spans)
         episode.rulings = []
         for verdict in judgement.verdicts:
+            awaits_judge = self._judging and (verdict.session, verdict.rule) in self.rulebook.judged
+            if awaits_judge and not self.rulebook.is_sampled(episode.name):
+                continue
             # The step in question is the first offence that has not been declared.
             before = counted.get(_rule_of(verdict))
             undeclared = verdict.evidence[before.offences if before else 0 :] or verdict.evidence
             step = steps[undeclared[0] if undeclared else -1]
             at = quiet_at(traces_awaited(verdict, step, judgement, ignoring), episode.traces, self._timing.settle)
-            episode.rulings.append(Ruling(verdict, at, step.trace_id, step.span_id))
+            episode.rulings.append(Ruling(verdict, at, step.trace_id, step.span_id, awaits_judge))
         words = next((each.content for each in steps if each.actor == "user" and isinstance(each.content, str)), "")
         episode.opening, episode.steps, episode.matches = words[:_OPENING_LENGTH], len(steps), judgement.matches
         episode.gaps = sorted({gap.kind for gap in conversation.gaps})
@@ -127,6 +141,8 @@ def _declare(episode: Episode, now: float, changes: list[Change]) -> float:
     counted, next_at = _by_rule(episode.counted), NEVER
     for ruling in episode.rulings:
         verdict = ruling.verdict
+        if ruling.awaits_judge:
+            continue
         if ruling.at > now and not episode.closed:
             next_at = min(next_at, ruling.at)
             continue
@@ -144,8 +160,15 @@ def _declare(episode: Episode, now: float, changes: list[Change]) -> float:
 def declared(episode: Episode) -> list[Verdict]:
     """The episode's verdicts as they stand: `pending`, but for those that have been declared."""
     failed = {_rule_of(each) for each in episode.counted if each.verdict == "fail"}
-    verdicts = (ruling.verdict for ruling in episode.rulings)
-    return [v if episode.closed or (v.verdict == "fail" and _rule_of(v) in failed) else pending(v) for v in verdicts]
+    verdicts = []
+    for ruling in episode.rulings:
+        verdict = ruling.verdict
+        if ruling.awaits_judge:
+            verdict = replace(pending(verdict), reason="A judge is asked once the conversation has closed.")
+        elif not episode.closed and not (verdict.verdict == "fail" and _rule_of(verdict) in failed):
+            verdict = pending(verdict)
+        verdicts.append(verdict)
+    return verdicts
 
 
 def pending(verdict: Verdict) -> Verdict:

@@ -30,6 +30,8 @@ class Rulebook:
         self.settings = settings
         self.matcher = Matcher(sessions, settings)
         self.guards = Guards(sessions, settings)
+        guards = ((name, guard) for name in self.sessions for guard in self.guards.of(name))
+        self.judged = {(name, guard.name) for name, guard in guards if guard.judged and settings.judges.enabled}
         self.fingerprint = hashlib.sha256(repr((sessions, settings)).encode()).hexdigest()[:12]
 
     def judge(self, conversation: Conversation, ask: Ask | None = None) -> Judgement:
@@ -39,6 +41,11 @@ class Rulebook:
             matches = [replace(match, matched_by="run", why="A scripted run started it.") for match in matches]
         verdicts = [verdict for match in matches for verdict in self.guards.judge(conversation, match, ask)]
         return Judgement(conversation, matches, verdicts)
+
+    def is_sampled(self, conversation: str) -> bool:
+        """Whether judges are asked about it. The name decides, so that a restart draws the same lot."""
+        lot = int.from_bytes(hashlib.sha256(conversation.encode()).digest()[:4])
+        return lot < self.settings.judges.sample * 2**32
 
     def reachable(self) -> Iterator[tuple[str, Guard, MatchedBy]]:
         """Each session's guards, once for every way in which the session can be chosen."""

@@ -53,6 +53,7 @@ class Ruling(Struct, array_like=True, gc=False):
     at: float  # when it may be declared, if before the end
     trace_id: str  # of the step that it rests on
     span_id: str
+    awaits_judge: bool = False
 
 
 class Counted(Struct, array_like=True, gc=False):
@@ -97,6 +98,10 @@ class Episode(Struct, array_like=True, gc=False):
     @property
     def is_open(self) -> bool:
         return self.steps > 0 and not self.closed
+
+    @property
+    def awaits_judge(self) -> bool:
+        return self.closed and any(ruling.awaits_judge for ruling in self.rulings)
 
 
 def remember(observed: Observed, observations: Iterable[Observation]) -> list[Observation]:

@@ -3,10 +3,11 @@
 import shutil
 from collections import Counter, defaultdict
 from tempfile import SpooledTemporaryFile
-from typing import Protocol, TextIO
+from typing import BinaryIO, Protocol, TextIO
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-import msgspec
+from msgspec.json import encode
+from msgspec.structs import asdict
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -25,17 +26,17 @@ class Report(Protocol):
 
 
 class JsonReport:
-    def __init__(self, out: TextIO) -> None:
-        self._out, self._separator = out, ""
-        out.write('{"conversations": [')
+    def __init__(self, out: BinaryIO) -> None:
+        self._out, self._separator = out, b""
+        out.write(b'{"conversations": [')
 
     def add(self, judgement: Judgement, flips: list[Flip] | None) -> None:
-        entry = msgspec.structs.asdict(describe(judgement)) | ({} if flips is None else {"flips": flips})
-        self._out.write(f"{self._separator}\n{_json(entry)}")
-        self._separator = ","
+        entry = asdict(describe(judgement)) | ({} if flips is None else {"flips": flips})
+        self._out.write(b"%s\n%s" % (self._separator, encode(entry)))
+        self._separator = b","
 
     def finish(self, summary: Summary, warnings: list[str]) -> None:
-        self._out.write(f'],\n"summary": {_json(summary)}, "warnings": {_json(warnings)}}}\n')
+        self._out.write(b'],\n"summary": %s, "warnings": %s}\n' % (encode(summary), encode(warnings)))
 
 
 class JunitReport:
@@ -145,7 +146,3 @@ def _whole(judgement: Judgement) -> list[Text]:
 
 def _flip(flip: Flip) -> str:
     return f"{flip.before or 'no verdict'} -> {flip.after or 'no verdict'}"
-
-
-def _json(value: object) -> str:
-    return msgspec.json.encode(value).decode()

@@ -26,12 +26,12 @@ class Hinter:
             elif self._suspect is not None and self._suspect.id == conversation.id:
                 self._suspect = conversation if self._unsaid(conversation) else None
         if self._suspect is not None and time.monotonic() > self._since + self._patience:
-            for hint in hints(self._suspect):
-                if hint.code not in self._said:
-                    self._said.add(hint.code)
+            for kind, hint in hints(self._suspect).items():
+                if kind not in self._said:
+                    self._said.add(kind)
                     log.warning("%s", hint)
             self._suspect = None
 
     def _unsaid(self, conversation: Conversation) -> bool:
         suspicious = conversation.steps and (conversation.gaps or not conversation.identified)
-        return bool(suspicious) and any(hint.code not in self._said for hint in hints(conversation))
+        return bool(suspicious) and not self._said.issuperset(hints(conversation))

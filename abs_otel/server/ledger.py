@@ -28,8 +28,8 @@ class Ledger:
 
     def __init__(self, store: Store, rulebook: Rulebook, timing: Timing) -> None:
         self.store, self.timing = store, timing
-        self.scoreboard = Scoreboard(rulebook, store.tallies())
-        self.engine = Engine(store.archive, rulebook, timing)
+        self.scoreboard = Scoreboard(rulebook, store.tallies)
+        self.engine = Engine(store.archive, rulebook, timing, judging=True)
         self.listeners: list[Callable[[News], None]] = []
         self._redactor = redactor_for(rulebook.settings.redact, store.folder)
         self._news, self._tallies, self._now = News(), Tallies(), 0.0
@@ -78,6 +78,9 @@ class Ledger:
         self._tallies.add((UNREADABLE,), observer.unreadable - unreadable)
         return Receipt(batch.rejected, batch.problem)
 
+    def count(self, kind: str) -> None:
+        self._tallies.add((kind,), 1)
+
     def advance(self, now: float) -> bool:
         """Declares what is due by `now`, and returns whether there may be more."""
         more = self.engine.advance(now, self._news)
@@ -100,7 +103,7 @@ class Ledger:
                 self._receive_carefully(records[middle:])
             else:
                 log.exception("A record of trace %s crashed the engine and is set aside", records[0].trace_id)
-                self._tallies.add((SET_ASIDE,), 1)
+                self.count(SET_ASIDE)
                 self.engine.receive_unreadable(records[0], self._now, self._news)
         else:
             self._news.extend(news)

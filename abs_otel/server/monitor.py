@@ -11,8 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from abs_otel.engine import News, Rulebook, Timing
+from abs_otel.rules.questions import Ask
 from abs_otel.server.access import Access
 from abs_otel.server.hinting import Hinter
+from abs_otel.server.judging import Judging
 from abs_otel.server.ledger import Ledger
 from abs_otel.server.listening import Address, serving_http
 from abs_otel.server.metrics import Metrics
@@ -22,6 +24,7 @@ from abs_otel.server.reloading import Reloader
 from abs_otel.server.requests import Intake, Refusal, Request
 from abs_otel.server.results import Results
 from abs_otel.server.site import check_exposure, site
+from abs_otel.spec import Config
 from abs_otel.store.writer import Store
 from abs_otel.telemetry import otlp
 from abs_otel.telemetry.records import Span
@@ -41,21 +44,30 @@ class Options:
     web: Address
     timing: Timing
     access: Access
+    judges: Callable[[Config], Ask] | None = None  # called only if the config enables judges
 
 
 class Monitor:
     """The parts that outlive a reload. The addresses are those in use, once it is running."""
 
-    def __init__(self, options: Options, pipeline: Pipeline) -> None:
+    def __init__(self, options: Options, pipeline: Pipeline, config: Config) -> None:
+        self._options = options
         self.pipeline, self.ledger = pipeline, pipeline.ledger
         self.grpc, self.http, self.web = options.grpc, options.http, options.web
         settings = self.ledger.scoreboard.rulebook.settings
         self.intake = Intake(pipeline.accept, settings.limits, pipeline.refused)
         self.results = Results(settings.results)
         self.ledger.listeners += [self._pass_on, Hinter(2 * options.timing.settle).hear]
+        self._judging = Judging(pipeline, self._judges(config))
 
-    async def use(self, rulebook: Rulebook) -> None:
+    def close(self) -> None:
+        self._judging.close()
+        self.results.close()
+
+    async def use(self, rulebook: Rulebook, config: Config) -> None:
+        ask = await asyncio.to_thread(self._judges, config)
         await asyncio.wrap_future(self.pipeline.call(lambda: self.ledger.use(rulebook)))
+        self._judging.ask = ask
         self.intake.limits = rulebook.settings.limits
         if rulebook.settings.results != self.results.settings:
             old, self.results = self.results, Results(rulebook.settings.results)
@@ -75,6 +87,9 @@ class Monitor:
         metrics.gauge("abs_store_size_bytes", "The size of the store on disk.", self.ledger.store.size)
         return metrics
 
+    def _judges(self, config: Config) -> Ask | None:
+        return self._options.judges(config) if self._options.judges and config.monitor.judges.enabled else None
+
     def _pass_on(self, news: News) -> None:
         self.results.hear(news)
 
@@ -83,12 +98,12 @@ class Monitor:
 async def running(options: Options, listener: Callable[[News], None] | None = None) -> AsyncIterator[Monitor]:
     check_exposure(options.web, options.access)
     reloader = Reloader(options.sessions, options.config_file)
-    rulebook = reloader.load()
+    rulebook, config = reloader.load()
     async with AsyncExitStack() as stack:
         ledger = Ledger(stack.enter_context(closing(Store(options.data_dir))), rulebook, options.timing)
-        monitor = Monitor(options, pipeline := Pipeline(ledger))
+        monitor = Monitor(options, pipeline := Pipeline(ledger), config)
         ledger.listeners += [listener] if listener else []
-        stack.callback(lambda: monitor.results.close())
+        stack.callback(monitor.close)
         stack.enter_context(pipeline)
         monitor.grpc, monitor.http = await stack.enter_async_context(
             receiving(monitor.intake, options.grpc, options.http, options.access)

@@ -11,7 +11,7 @@ from pathlib import Path
 from abs_otel.engine import Rulebook
 from abs_otel.errors import InputError
 from abs_otel.server.metrics import Metrics
-from abs_otel.spec import check_config, load_config, load_sessions
+from abs_otel.spec import Config, check_config, load_config, load_sessions
 from abs_otel.spec.loading import find_config, session_files
 
 # Polled, since notifications miss network mounts and the swap of a symbolic link above the files.
@@ -28,19 +28,17 @@ class Reloader:
         self._asked = asyncio.Event()
         self._succeeded, self._when = True, time.time()
 
-    def load(self) -> Rulebook:
+    def load(self) -> tuple[Rulebook, Config]:
         """Raises InputError."""
         self._loaded = self._signature()
-        self.config = load_config(self._config_file)
+        config = load_config(self._config_file)
         sessions = load_sessions(self._sessions)
         if (datasets := [each.path.parent / each.dataset.path for each in sessions if each.dataset]) != self._datasets:
             self._datasets = datasets
             self._loaded = self._signature()
-        for warning in check_config(self.config, sessions):
+        for warning in check_config(config, sessions):
             log.warning("%s", warning)
-        rulebook = Rulebook(sessions, self.config.monitor)
-        rulebook.matcher.prepare()
-        return rulebook
+        return Rulebook(sessions, config.monitor), config
 
     def ask(self) -> None:
         self._asked.set()
@@ -49,7 +47,7 @@ class Reloader:
         metrics.gauge("abs_reload_success", "0 while the files on disk cannot be loaded.", lambda: self._succeeded)
         metrics.gauge("abs_last_reload_timestamp_seconds", "When the rules in force were loaded.", lambda: self._when)
 
-    async def watch(self, use: Callable[[Rulebook], Awaitable[None]]) -> None:
+    async def watch(self, use: Callable[[Rulebook, Config], Awaitable[None]]) -> None:
         previous = self._loaded
         while True:
             with suppress(TimeoutError):
@@ -61,9 +59,10 @@ class Reloader:
                 await self._reload(use)
             previous = signature
 
-    async def _reload(self, use: Callable[[Rulebook], Awaitable[None]]) -> None:
+    async def _reload(self, use: Callable[[Rulebook, Config], Awaitable[None]]) -> None:
         try:
-            await use(rulebook := await asyncio.to_thread(self.load))
+            rulebook, config = await asyncio.to_thread(self.load)
+            await use(rulebook, config)
         except Exception as error:
             self._succeeded = False
             log.error(

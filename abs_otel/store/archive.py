@@ -68,12 +68,13 @@ class SqlArchive:
         return self._last_key
 
     def put_episodes(self, episodes: Collection[Episode]) -> None:
-        time = self.time
+        time, encode = self.time, packing.encode
         self._db.executemany(
-            """INSERT INTO episodes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT DO UPDATE
-            SET updated = ?3, due = ?4, start = ?5, "end" = ?6, steps = ?7, sessions = ?8, state = ?9""",
+            """INSERT INTO episodes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT DO UPDATE
+            SET updated = ?3, due = ?4, start = ?5, "end" = ?6, steps = ?7, sessions = ?8,
+                awaits_judge = ?9, state = ?10""",
             [
-                (e.key, e.id, time, _due(e.due), e.start, e.end, e.steps, _sessions(e), packing.encode(e))
+                (e.key, e.id, time, _due(e.due), e.start, e.end, e.steps, _sessions(e), e.awaits_judge, encode(e))
                 for e in episodes
             ],
         )
@@ -92,7 +93,7 @@ class SqlArchive:
     def drop(self, keys: Collection[int]) -> None:
         rows = [(key,) for key in keys]
         self._db.executemany("DELETE FROM episodes WHERE key = ?", rows)
-        for table in ("observations", "transcripts", "outcomes"):
+        for table in ("observations", "transcripts", "outcomes", "answers"):
             self._db.executemany(f"DELETE FROM {table} WHERE episode = ?", rows)
         for key in keys:
             self._uncache(key)

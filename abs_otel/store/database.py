@@ -21,11 +21,13 @@ CREATE TABLE traces (id TEXT NOT NULL UNIQUE, updated REAL NOT NULL, due REAL, s
 CREATE INDEX traces_due ON traces (due) WHERE due IS NOT NULL;
 CREATE TABLE episodes (
     key INTEGER PRIMARY KEY, id TEXT NOT NULL, updated REAL NOT NULL, due REAL, start INTEGER NOT NULL,
-    "end" INTEGER NOT NULL, steps INTEGER NOT NULL, sessions TEXT NOT NULL, state BLOB NOT NULL
+    "end" INTEGER NOT NULL, steps INTEGER NOT NULL, sessions TEXT NOT NULL, awaits_judge INTEGER NOT NULL,
+    state BLOB NOT NULL
 );
 CREATE INDEX episodes_id ON episodes (id);
 CREATE INDEX episodes_updated ON episodes (updated);
 CREATE INDEX episodes_due ON episodes (due) WHERE due IS NOT NULL;
+CREATE INDEX episodes_awaiting ON episodes (updated) WHERE awaits_judge;
 CREATE TABLE observations (episode INTEGER NOT NULL, body BLOB NOT NULL);
 CREATE INDEX observations_episode ON observations (episode);
 CREATE TABLE transcripts (episode INTEGER PRIMARY KEY, body BLOB NOT NULL);
@@ -34,6 +36,9 @@ CREATE TABLE outcomes (
     time REAL NOT NULL, PRIMARY KEY (episode, rule)
 ) WITHOUT ROWID;
 CREATE INDEX outcomes_rule ON outcomes (rule, verdict, time);
+CREATE TABLE answers (
+    episode INTEGER NOT NULL, question BLOB NOT NULL, answer BLOB NOT NULL, PRIMARY KEY (episode, question)
+) WITHOUT ROWID;
 CREATE TABLE tallies (
     key TEXT PRIMARY KEY, count INTEGER NOT NULL, time REAL NOT NULL, trace_id TEXT NOT NULL
 ) WITHOUT ROWID;
@@ -57,6 +62,7 @@ def open_for_writing(folder: Path, *, durable: bool = True) -> sqlite3.Connectio
         db.execute("PRAGMA auto_vacuum = INCREMENTAL")
         db.execute(f"PRAGMA journal_mode = {'WAL' if durable else 'OFF'}")
         db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}")
+        db.execute("PRAGMA secure_delete = OFF")  # `forget` writes the whole file anew instead
         db.execute("PRAGMA cache_size = -65536")
         db.execute(f"PRAGMA journal_size_limit = {8 << 20}")
         if is_new:

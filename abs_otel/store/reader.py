@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from abs_otel.engine import Judgement
 from abs_otel.engine.filing import EPISODE_SILENCE
 from abs_otel.engine.referee import declared
 from abs_otel.engine.state import Episode
+from abs_otel.rules.questions import Answer
 from abs_otel.store import database, packing
 from abs_otel.store.archive import SqlArchive
 from abs_otel.store.writer import fact
@@ -53,6 +54,17 @@ class Reader:
             return None
         episode = packing.decode_episode(row[0])
         return Judgement(packing.unpack_transcript(row[1]), episode.matches, declared(episode), episode.closed)
+
+    def awaiting_judge(self) -> tuple[Episode, float] | None:
+        """The episode that has waited longest for a judge, and since when."""
+        query = "SELECT state, updated FROM episodes WHERE awaits_judge ORDER BY updated LIMIT 1"
+        row = self.db.execute(query).fetchone()
+        return (packing.decode_episode(row[0]), row[1]) if row else None
+
+    def answer(self, episode: int, question: bytes) -> Answer | None:
+        query = "SELECT answer FROM answers WHERE episode = ? AND question = ?"
+        row = self.db.execute(query, (episode, question)).fetchone()
+        return msgpack.decode(row[0], type=Answer) if row else None
 
     def snapshot(self) -> Snapshot:
         db, unfinished = self.db, {}

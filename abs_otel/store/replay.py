@@ -120,7 +120,8 @@ class Replay:
     def _from_source(self, name: str, progress: Callable[[int], None]) -> Iterator[Batch]:
         self._queried |= "://" in name
         redactor = redactor_for(self._settings.redact, self._scratch)
-        for batch in sources.read(name, since=self._selection.since, until=self._selection.until, progress=progress):
+        since, until, nesting = self._selection.since, self._selection.until, self._settings.limits.nesting
+        for batch in sources.read(name, since=since, until=until, progress=progress, nesting=nesting):
             yield Batch(redactor.redact(batch.records), batch.rejected, batch.problem) if redactor else batch
 
     def _warn(self, warning: str) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 import orjson
 
 from abs_otel.engine.tallies import Tallies
+from abs_otel.rules.questions import Answer
 from abs_otel.store import database, packing
 from abs_otel.store.archive import SqlArchive
 from abs_otel.telemetry.otlp import Encoding, Signal
@@ -21,6 +22,7 @@ class Store:
         self._lock = database.claim(folder)
         self.db = database.open_for_writing(folder)
         self.archive = SqlArchive(self.db)
+        self.tallies = self._read_tallies()  # as committed
         self._version = 0
 
     def close(self) -> None:
@@ -37,6 +39,7 @@ class Store:
             if (version := self.db.execute("PRAGMA data_version").fetchone()[0]) != self._version:
                 self._version = version
                 self.archive.forget_cache()
+                self.tallies.totals = self._read_tallies().totals
             yield
             self.db.execute("COMMIT")
         except BaseException:
@@ -67,7 +70,7 @@ class Store:
             (self.archive.time, min(times), max(times), signal, encoding, packing.compress(body)),
         )
 
-    def tallies(self) -> Tallies:
+    def _read_tallies(self) -> Tallies:
         tallies = Tallies()
         for key, count, time, trace_id in self.db.execute("SELECT * FROM tallies"):
             tallies.add(tuple(orjson.loads(key)), count, time, trace_id)
@@ -79,6 +82,11 @@ class Store:
             SET count = count + ?2, time = iif(?3, ?3, time), trace_id = iif(?4 = '', trace_id, ?4)""",
             [(orjson.dumps(key).decode(), t.count, t.time, t.trace_id) for key, t in tallies.totals.items()],
         )
+
+    def put_answer(self, episode: int, question: bytes, answer: Answer) -> None:
+        """Unless the conversation was forgotten while the judge was thinking."""
+        query = "INSERT OR REPLACE INTO answers SELECT key, ?, ? FROM episodes WHERE key = ?"
+        self.db.execute(query, (question, packing.encode(answer), episode))
 
     def put_fact(self, name: str, value: float) -> None:
         self.db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, value))

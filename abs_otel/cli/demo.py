@@ -1,0 +1,36 @@
+"""`abs-otel demo`"""
+
+import asyncio
+import logging
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import click
+
+from abs_otel.cli import serving
+from abs_otel.demo import PROJECT
+from abs_otel.demo.show import send_only, show
+from abs_otel.server.access import Access
+from abs_otel.server.monitor import Options
+
+
+@click.command("demo")
+@click.option("--once", is_flag=True, help="End after one round of conversations.")
+@click.option("--send-to", metavar="URL", help="Run only the agent, and export to this OTLP/HTTP address.")
+@serving.grpc_option
+@serving.http_option
+@serving.web_option
+@click.option("--data-dir", type=click.Path(path_type=Path), help="Where the store is. Default: a temporary folder.")
+@serving.timing_options(idle_timeout="3s", settle="500ms")
+def command(once: bool, send_to: str | None, data_dir: Path | None, **rest: Any) -> None:
+    """Start a monitor and a scripted support agent, and watch good and bad conversations being judged."""
+    serving.start_logging(logging.WARNING)
+    if send_to:
+        if not send_to.startswith(("http://", "https://")):
+            raise click.BadParameter("give a URL such as http://127.0.0.1:4318", param_hint="--send-to")
+        asyncio.run(send_only(send_to, once))
+        return
+    with TemporaryDirectory(prefix="abs-otel-demo-") as scratch:
+        options = Options(PROJECT, PROJECT / "abs.config.yaml", data_dir or Path(scratch), access=Access(), **rest)
+        asyncio.run(show(options, once))

@@ -1,0 +1,38 @@
+"""`abs-otel forget`"""
+
+from pathlib import Path
+
+import click
+
+from abs_otel.cli.common import config_option
+from abs_otel.errors import InputError
+from abs_otel.reports.text import plain
+from abs_otel.spec import load_config
+from abs_otel.store import database
+from abs_otel.store.forgetting import forget
+from abs_otel.store.keys import redactor_for
+
+
+@click.command("forget")
+@click.argument("conversations", metavar="CONVERSATION...", nargs=-1, required=True)
+@click.option(
+    "--data-dir", type=click.Path(path_type=Path), default=".abs-otel", show_default=True, help="Where the store is."
+)
+@config_option
+def command(conversations: tuple[str, ...], data_dir: Path, config_file: Path | None) -> None:
+    """Erase every episode of each CONVERSATION from the store, raw bytes included.
+
+    The store is then written anew. A running monitor asks senders to retry while that lasts.
+    """
+    if not database.is_data_dir(data_dir):
+        raise InputError(f"{data_dir} is not a data dir; name the monitor's with --data-dir")
+    settings = load_config(config_file).monitor
+    redactor = redactor_for(settings.redact, data_dir)
+    # An ID such as an e-mail address is stored as its token.
+    spellings = {id: {id, redactor.text(id) if redactor else id} for id in conversations if id}
+    found = forget(data_dir, set().union(*spellings.values()), settings)
+    missing = [id for id in conversations if found.isdisjoint(spellings.get(id, ()))]
+    for id in (id for id in conversations if id not in missing):
+        click.echo(f"Erased {plain(id)}.")
+    if missing:
+        raise InputError(f"{data_dir} holds no conversation with the ID {plain(', '.join(missing))}")

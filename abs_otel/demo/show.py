@@ -1,0 +1,98 @@
+"""Runs the demo's monitor and customers, and prints verdicts as they are declared."""
+
+import asyncio
+from contextlib import closing, suppress
+
+from rich.console import Console
+from rich.text import Text
+
+from abs_otel.conversation.model import Conversation
+from abs_otel.demo.agent import Agent
+from abs_otel.demo.customers import ROUND, play_round
+from abs_otel.engine import News
+from abs_otel.errors import InputError
+from abs_otel.reports.text import plain
+from abs_otel.reports.transcript import COLOURS, failure
+from abs_otel.server.monitor import Options, running, stop_signal
+
+_BETWEEN_CONVERSATIONS, _BETWEEN_ROUNDS = 0.3, 15.0
+_PATIENCE = 60.0
+
+
+class _Commentary:
+    """Hears the engine's news, on the engine's thread."""
+
+    def __init__(self, console: Console) -> None:
+        self.closed: set[str] = set()
+        self.failures = 0
+        self._console = console
+        self._open: dict[str, Conversation] = {}
+
+    def hear(self, news: News) -> None:
+        self._open.update((episode.name, conversation) for episode, conversation in news.judged)
+        for change in news.changes:
+            verdict, conversation = change.verdict, self._open.get(change.conversation)
+            if verdict.verdict == "fail" and not change.repeat:
+                self.failures += 1
+                lines = failure(change.conversation, conversation.steps if conversation else [], verdict)
+                self._console.print(Text("\n").join([*lines, Text()]))
+        for episode in news.closed:
+            line = Text(f"closed  {plain(episode.name, 40):<28}")
+            for verdict in (ruling.verdict for ruling in episode.rulings):
+                line.append(f"  {verdict.type}: ")
+                line.append(verdict.verdict + f" ({verdict.code})" * bool(verdict.code), COLOURS[verdict.verdict])
+            self._console.print(line if episode.rulings else line.append("  no session applies", "dim"))
+            self._open.pop(episode.name, None)
+            self.closed.add(episode.name)
+
+
+async def show(options: Options, once: bool) -> None:
+    console, stop = Console(soft_wrap=True, highlight=False, markup=False), stop_signal()
+    commentary = _Commentary(console)
+    async with running(options, commentary.hear) as monitor:
+        look = f"Pages: http://{monitor.web}/   Metrics: http://{monitor.web}/metrics"
+        console.print(f"A scripted agent is sending spans to a monitor on {monitor.http}. It gets some things wrong.")
+        console.print(f"Sessions: {options.sessions}\n{look}\n")
+        agent = Agent(f"http://{monitor.http}")
+        try:
+            while played := await _play(agent, stop):
+                deadline = asyncio.get_running_loop().time() + options.timing.idle_timeout + _PATIENCE
+                while once and not commentary.closed.issuperset(played) and not await _stops_within(stop, 0.1):
+                    if asyncio.get_running_loop().time() > deadline:
+                        raise InputError(
+                            "the agent's spans did not arrive; unset OTEL_* and proxy variables, and retry"
+                        )
+                if once or await _stops_within(stop, _BETWEEN_ROUNDS):
+                    break
+                commentary.closed.clear()
+                console.print(f"\n{look}   Ctrl-C stops. Another round:\n")
+        finally:
+            await asyncio.to_thread(agent.close)
+    if once and not stop.is_set():
+        console.print(f"\n{len(ROUND)} conversations judged, with {commentary.failures} failures caught.")
+
+
+async def send_only(endpoint: str, once: bool) -> None:
+    """Only the agent, for a monitor or a Collector that is running elsewhere."""
+    stop = stop_signal()
+    with closing(Agent(endpoint)) as agent:
+        while played := await _play(agent, stop):
+            print(f"Played {len(played)} conversations.", flush=True)
+            if once or await _stops_within(stop, _BETWEEN_ROUNDS):
+                break
+
+
+async def _play(agent: Agent, stop: asyncio.Event) -> list[str]:
+    """The IDs of one round, or none if it was stopped."""
+    played = []
+    for conversation in play_round(agent):
+        played.append(conversation)
+        if await _stops_within(stop, _BETWEEN_CONVERSATIONS):
+            return []
+    return played
+
+
+async def _stops_within(stop: asyncio.Event, seconds: float) -> bool:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(stop.wait(), seconds)
+    return stop.is_set()

@@ -1,0 +1,88 @@
+"""Judged rules on live traffic. Closed, sampled conversations wait in the store, and one thread asks about them."""
+
+import hashlib
+import logging
+import threading
+import time
+from contextlib import closing
+from functools import partial
+
+import msgspec
+
+from abs_otel.engine.state import Episode
+from abs_otel.engine.tallies import JUDGE_ERRORS
+from abs_otel.rules.questions import Answer, Ask, Question
+from abs_otel.server.pipeline import Pipeline
+from abs_otel.store.reader import Reader
+
+_POLL_SECONDS = 0.5
+# If more is sampled than the rate allows, the queue would grow for ever.
+_LONGEST_WAIT = 900.0
+
+log = logging.getLogger(__name__)
+
+
+class _Stopped(Exception):
+    pass
+
+
+class Judging:
+    def __init__(self, pipeline: Pipeline, ask: Ask | None) -> None:
+        self.ask = ask
+        self._pipeline, self._ledger = pipeline, pipeline.ledger
+        self._stop = threading.Event()
+        self._next_question = 0.0
+        # Shutdown does not wait for a slow model: the conversation is still waiting after a restart.
+        threading.Thread(target=self._run, name="judging", daemon=True).start()
+
+    def close(self) -> None:
+        self._stop.set()
+
+    def _run(self) -> None:
+        with closing(Reader(self._ledger.store.folder)) as reader:
+            while not self._stop.wait(_POLL_SECONDS):
+                try:
+                    while waiting := reader.awaiting_judge():
+                        self._judge(reader, *waiting)
+                except _Stopped:
+                    return
+                except Exception as error:
+                    log.warning("Judged rules are held up: %s", error)
+                    self._stop.wait(30)
+
+    def _judge(self, reader: Reader, episode: Episode, since: float) -> None:
+        stored, rulebook = reader.judgement(episode.key), self._ledger.scoreboard.rulebook
+        ask = partial(self._answer, self.ask, reader, episode.key, since) if self.ask else None
+        verdicts = rulebook.judge(stored.conversation, ask).verdicts if stored else []
+
+        def declare() -> None:
+            with self._ledger.transaction(now := self._pipeline.clock.now) as news:
+                self._ledger.engine.referee.hear_judge(episode, verdicts, now, news)
+
+        self._pipeline.call(declare).result()
+
+    def _answer(self, ask: Ask, reader: Reader, key: int, since: float, question: Question) -> Answer:
+        steps = [(s.actor, s.action, s.target, s.content, s.arguments) for s in question.steps]
+        asked = (question.type, question.rule, question.response, question.query, question.context, steps)
+        digest = hashlib.sha256(msgspec.json.encode(asked)).digest()
+        if known := reader.answer(key, digest):
+            return known
+        if time.time() > since + _LONGEST_WAIT:
+            answer = Answer(
+                None, "It waited too long; lower monitor.judges.sample or raise per_minute.", "rate_limited"
+            )
+        elif self._stop.wait(max(0.0, self._next_question - time.monotonic())):
+            raise _Stopped
+        else:
+            self._next_question = time.monotonic() + 60 / self._ledger.scoreboard.rulebook.settings.judges.per_minute
+            answer = ask(question)
+
+        def keep() -> None:
+            with self._ledger.transaction(self._pipeline.clock.now, keep_clock=True):
+                if answer.score is None:
+                    self._ledger.count(JUDGE_ERRORS)
+                else:
+                    self._ledger.store.put_answer(key, digest, answer)
+
+        self._pipeline.call(keep).result()
+        return answer
