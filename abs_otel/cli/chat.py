@@ -1,0 +1,87 @@
+"""abs-otel chat"""
+
+import json
+import os
+from typing import Any
+
+import click
+
+from abs_otel.errors import InputError
+from abs_otel.judges import JudgeOptions, providers
+from abs_otel.judges.failure import NoJudgement, Secrets
+from abs_otel.judges.models import Model, complete
+from abs_otel.scaffold.dialogue import Dialogue
+from abs_otel.scaffold.drafting import Drafting, Messages
+
+_PROVIDERS = ("openai", "anthropic", "deepseek")
+_TIMEOUT = 300
+
+
+@click.command("chat")
+@click.option("--provider", type=click.Choice(_PROVIDERS, case_sensitive=False), help="Default: the first with a key.")
+@click.option("--api-key", default="", metavar="KEY", help="Default: <PROVIDER>_API_KEY.")
+@click.option("--model", default="", envvar="ABS_CHAT_MODEL", metavar="NAME")
+@click.option("--base-url", default="", envvar="ABS_CHAT_BASE_URL", metavar="URL", help="A gateway or your own server.")
+@click.option("--max-tokens", type=click.IntRange(1), default=4096, show_default=True)
+@click.option("--temperature", type=click.FloatRange(0), default=0.3, show_default=True)
+@click.option("--omit-temperature", is_flag=True, help="For models that refuse one.")
+@click.option("--max-tokens-param", type=click.Choice(["max_tokens", "max_completion_tokens"]), default="max_tokens")
+@click.option("--param", "params", multiple=True, metavar="K=V", help="Another request field; V is JSON or text.")
+def command(
+    provider: str | None,
+    api_key: str,
+    model: str,
+    base_url: str,
+    max_tokens: int,
+    temperature: float,
+    omit_temperature: bool,
+    max_tokens_param: str,
+    params: tuple[str, ...],
+) -> None:
+    """Draft a session with a model. A draft is validated before it is saved."""
+    options = JudgeOptions(base_url=base_url, model=model, api_key=api_key.strip(), environ=os.environ)
+    chosen = _model(provider, options)
+    secrets = Secrets([api_key], [base_url], os.environ.items())
+    parameters: dict[str, Any] = {max_tokens_param: max_tokens}
+    if not omit_temperature:
+        parameters["temperature"] = temperature
+    if fields := dict(map(_field, params)):
+        # litellm passes unknown arguments on to Anthropic, and only `extra_body` to the others.
+        parameters |= fields if chosen.name.startswith("anthropic/") else {"extra_body": fields}
+
+    def ask(messages: Messages) -> str:
+        try:
+            reply = complete(chosen, messages, _TIMEOUT, **parameters)
+        except NoJudgement as error:
+            raise NoJudgement(secrets.hide(str(error))) from None
+        # A draft that lost its last rules can still be valid.
+        if reply.cut:
+            raise NoJudgement(f"the reply was cut at {max_tokens} tokens; ask for less, or raise --max-tokens")
+        if not reply.text.strip():
+            raise NoJudgement("the reply was empty")
+        return reply.text
+
+    if not Dialogue(Drafting(ask)).run():
+        raise SystemExit(1)
+
+
+def _model(provider: str | None, options: JudgeOptions) -> Model:
+    if options.base_url and not providers.is_web_address(options.base_url):
+        raise InputError("--base-url must start with http:// or https:// and a host.")
+    candidates = [provider] if provider else _PROVIDERS
+    for name in candidates:
+        if options.api_key or options.env(providers.key_variable(name)):
+            return providers.vendor(name, options)
+    if options.base_url and not provider:
+        return providers.compatible(options)
+    raise InputError(f"There is no key. Set {' or '.join(map(providers.key_variable, candidates))}, or give --api-key.")
+
+
+def _field(written: str) -> tuple[str, Any]:
+    name, equals, value = written.partition("=")
+    if not (name and equals):
+        raise InputError(f"--param takes K=V, as in top_p=0.9, not {written!r}.")
+    try:
+        return name, json.loads(value)
+    except ValueError:
+        return name, value

@@ -1,0 +1,69 @@
+"""abs-otel generate-ci"""
+
+from pathlib import Path
+
+import click
+
+from abs_otel.errors import InputError
+from abs_otel.scaffold.ci import ci_job, own_source
+
+
+@click.command("generate-ci")
+@click.option("--platform", type=click.Choice(["github", "gitlab"], case_sensitive=False), required=True)
+@click.option("--session", default="./sessions/", show_default=True, metavar="PATH", help="A file or a folder.")
+@click.option("--dataset", metavar="PATH", help="A file or a folder. Default: ./datasets/, if a session needs it.")
+@click.option("--agent", metavar="URL", help="Default: the CI variable ABS_AGENT_URL.")
+@click.option(
+    "--install",
+    metavar="SOURCE",
+    help="Where the job gets abs-otel: a git+https URL, a wheel's URL, or a path in your repository. "
+    "Default: the commit that this copy came from, else the CI variable ABS_OTEL_INSTALL.",
+)
+@click.option("--output", type=click.Path(dir_okay=False, path_type=Path), help="Default: standard output.")
+@click.option("--force", is_flag=True, help="Replace the output file if it exists.")
+def command(
+    platform: str,
+    session: str,
+    dataset: str | None,
+    agent: str | None,
+    install: str | None,
+    output: Path | None,
+    force: bool,
+) -> None:
+    """Write a GitHub or GitLab job that runs the sessions and keeps a JUnit report."""
+    source = install or own_source()
+    job = ci_job(platform, session, dataset or _default_dataset(Path(session)), agent, source)
+    if output is None:
+        click.echo(job, nl=False)
+    else:
+        _write(output, job.encode(), force)
+        click.echo(f"Wrote {output}", err=True)
+    if not source:
+        click.echo(
+            "abs-otel is not on PyPI, and this copy did not come from a URL that the job can fetch. "
+            "Set the CI variable ABS_OTEL_INSTALL to a git+https URL or a path, or give --install.",
+            err=True,
+        )
+    if not agent:
+        click.echo("Set the CI variable ABS_AGENT_URL to the agent's URL, or give --agent.", err=True)
+
+
+def _default_dataset(sessions: Path) -> str | None:
+    """./datasets/ if it has rows for a session that names none, since the flag overrides those that do."""
+    if not (Path("datasets").is_dir() and sessions.exists()):
+        return None
+    from abs_otel.spec import load_sessions
+    from abs_otel.spec.datasets import dataset_for
+
+    bare = [session for session in load_sessions(sessions, datasets=False) if session.dataset is None]
+    return "./datasets/" if any(dataset_for(session.path, Path("datasets")) for session in bare) else None
+
+
+def _write(path: Path, job: bytes, force: bool) -> None:
+    try:
+        if not force and path.exists() and path.read_bytes() != job:
+            raise InputError(f"{path} exists. Leave out --output and add the job to it, or replace it with --force.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(job)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error

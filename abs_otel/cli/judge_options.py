@@ -1,0 +1,86 @@
+"""The judge and adapter flags, which `run` and `monitor` share."""
+
+import functools
+import os
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from abs_otel.errors import InputError
+
+if TYPE_CHECKING:
+    from abs_otel.judges import Judges
+    from abs_otel.spec import Config
+
+JudgeFlags = Mapping[str, Any]
+
+_FLAGS: dict[str, dict[str, Any]] = {
+    "adapter": {
+        "multiple": True,
+        "metavar": "[TYPE=]PROVIDER",
+        "help": "Who judges: builtin, local, azure, aws, google, aievaluator or an installed adapter. Repeatable.",
+    },
+    "adapter_url": {"metavar": "URL", "help": "That adapter's address."},
+    "adapter_key": {"metavar": "KEY", "help": "That adapter's key."},
+    "judge_base_url": {"metavar": "URL", "help": "An OpenAI-compatible server to judge with."},
+    "judge_model": {"metavar": "NAME", "help": "The judge's model."},
+    "judge_api_key": {"metavar": "KEY", "help": "The judge's key."},
+    "judge_api_key_header": {"metavar": "NAME", "help": "The header for that key. Default: Authorization."},
+    "judge_timeout": {
+        "type": click.FloatRange(0, min_open=True),
+        "default": 60,
+        "metavar": "SECONDS",
+        "help": "How long to wait for one answer. Default: 60.",
+    },
+    "judge_max_tokens": {
+        "type": click.IntRange(1),
+        "default": 512,
+        "metavar": "N",
+        "help": "The longest answer, reasoning included. Default: 512.",
+    },
+}
+
+
+def judge_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the flags to a command, which receives them as one argument, `judge_flags`."""
+
+    @functools.wraps(command)
+    def gathered(*args: Any, **values: Any) -> Any:
+        flags = {name: values.pop(name) for name in _FLAGS}
+        return command(*args, judge_flags=flags, **values)
+
+    decorated: Callable[..., Any] = gathered
+    for name, settings in reversed(_FLAGS.items()):
+        variable = f"ABS_{name.upper()}" if name.startswith("judge_") else None
+        decorated = click.option(f"--{name.replace('_', '-')}", envvar=variable, **settings)(decorated)
+    return decorated
+
+
+def build_judges(flags: JudgeFlags, config: "Config", environ: Mapping[str, str] = os.environ) -> "Judges":
+    """Flag, then environment, then config. `flags` is empty where there is no command line."""
+    from abs_otel.judges import JudgeOptions, Judges
+
+    def setting(name: str) -> str:
+        given = flags.get(f"judge_{name}") or environ.get(f"ABS_JUDGE_{name.upper()}")
+        return str(given or getattr(config.judge, name, None) or "").strip()
+
+    try:
+        timeout, max_tokens = float(setting("timeout") or 60), int(setting("max_tokens") or 512)
+    except ValueError as error:
+        raise InputError(f"ABS_JUDGE_TIMEOUT and ABS_JUDGE_MAX_TOKENS take numbers: {error}") from error
+    return Judges(
+        JudgeOptions(
+            adapter_flags=flags.get("adapter") or (),
+            adapters=config.adapters,
+            adapter_url=(flags.get("adapter_url") or "").strip(),
+            adapter_key=(flags.get("adapter_key") or "").strip(),
+            base_url=setting("base_url"),
+            model=setting("model"),
+            api_key=setting("api_key"),
+            api_key_header=setting("api_key_header"),
+            timeout=timeout,
+            max_tokens=max_tokens,
+            environ=dict(environ),
+        )
+    )

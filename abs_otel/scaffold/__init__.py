@@ -1,0 +1,1 @@
+"""What `init`, `generate-ci` and `chat` write for a user."""
