@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -48,8 +49,9 @@ class Model(BaseModel):
         return self._place
 
     @classmethod
-    def keys_in_file(cls) -> list[str]:
-        return [field.alias or name for name, field in cls.model_fields.items()]
+    @cache
+    def keys_in_file(cls) -> tuple[str, ...]:
+        return tuple(field.alias or name for name, field in cls.model_fields.items())
 
     @classmethod
     def _is_text(cls, key: str, written: Map) -> bool:

@@ -4,16 +4,19 @@ import csv
 import glob
 import io
 import json
+import re
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 from abs_otel.spec.documents import read_text, scalar
 from abs_otel.spec.problems import Place, Problem, SpecError, raise_errors
-from abs_otel.spec.variables import Digits
+from abs_otel.spec.variables import Amount, Digits
 
 Row = dict[str, Any]
 
+# With three digits after it, a comma may as well group thousands.
+_AMOUNT = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+|,[0-9]{1,2})")
 _PAIRED = (".jsonl", ".ndjson", ".csv", ".tsv")
 
 
@@ -24,7 +27,7 @@ def read_dataset(path: Path) -> list[Row]:
     match path.suffix.lower():
         case ".csv" | ".tsv":
             rows = _table(text, path, problems)
-        case ".jsonl" | ".ndjson":
+        case ".jsonl" | ".ndjson" if not text.lstrip().startswith("["):
             lines = enumerate(text.split("\n"), 1)
             rows = [row for number, line in lines for row in _objects(line, Place(path, number), problems)]
         case _:
@@ -68,7 +71,7 @@ def _table(text: str, path: Path, problems: list[Problem]) -> list[Row]:
         text = text.replace(first, "", 1)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     columns: list[str] = []
-    rows = []
+    rows: list[Row] = []
     try:
         for written in reader:
             place = Place(path, reader.line_num)
@@ -84,6 +87,8 @@ def _table(text: str, path: Path, problems: list[Problem]) -> list[Row]:
             if any(cell and not name for name, cell in pairs):
                 fix = f"Start with the names, not a title, and put quotes around text that holds {delimiter!r}."
                 problems.append(Problem(place, f"a cell has no column name. {fix}"))
+                if not rows:
+                    break  # The names are at fault, and every row would say so.
             rows.append({name: _cell(cell) for name, cell in pairs if name})
     except csv.Error as error:
         problems.append(Problem(Place(path, reader.line_num), f"not valid CSV: {error}. Check the quotes."))
@@ -91,8 +96,10 @@ def _table(text: str, path: Path, problems: list[Problem]) -> list[Row]:
 
 
 def _cell(text: str) -> Any:
-    """A boolean or a number where nothing that was typed is lost by it: `007` and `47.50` stay text."""
+    """A boolean or a number where nothing that was typed is lost by it: `007` stays text."""
     value = scalar(text)
     if isinstance(value, bool) or (isinstance(value, float) and str(value) == text):
         return value
-    return Digits(value) if isinstance(value, int) else text
+    if isinstance(value, int):
+        return Digits(value)
+    return Amount(text) if _AMOUNT.fullmatch(text) else text

@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from abs_otel.spec.problems import Place, Problem, SpecError
+from abs_otel.spec.syntax import syntax_problem
 
 MAX_NESTING = 64
 MAX_ALIASED_VALUES = 100_000
@@ -69,7 +70,7 @@ def parse_documents(text: str, path: Path, problems: list[Problem]) -> list[Any]
     except SpecError as error:
         problems.extend(error.problems)
     except yaml.MarkedYAMLError as error:
-        problems.append(_syntax_problem(error, text, path))
+        problems.append(syntax_problem(error, text, path))
     except yaml.reader.ReaderError as error:
         character = chr(error.character)
         place = Place(path, text.count("\n", 0, text.find(character)) + 1)
@@ -173,27 +174,3 @@ class _Reader:
 def _check_depth(depth: int, place: Place) -> None:
     if depth > MAX_NESTING:
         raise SpecError([Problem(place, f"values are nested more than {MAX_NESTING} levels deep. Flatten them.")])
-
-
-def _syntax_problem(error: yaml.MarkedYAMLError, text: str, path: Path) -> Problem:
-    cause = error.problem or ""
-    unclosed = "quoted scalar" in (error.context or "") and "escape" not in cause
-    mark = error.context_mark if unclosed or "expected ':'" in cause else error.problem_mark
-    lines = text.split("\n")
-    number = min(mark.line + 1 if mark else 1, len(lines))
-    line = lines[number - 1]
-    if "\t" in line[: len(line) - len(line.lstrip())]:
-        fix = "Indent with spaces, not tabs."
-    elif "escape" in cause or "hexdecimal" in cause:
-        fix = "Between double quotes a backslash must be doubled. Use single quotes for a pattern."
-    elif "nesting" in cause:
-        fix = f"Values are nested more than {MAX_NESTING} levels deep. Flatten them."
-    elif unclosed:
-        fix = "The quote that opens on this line is never closed."
-    elif re.search(r":\s+\{\{", line):
-        fix = 'A value that starts with `{{` needs quotes, as in "{{name}}".'
-    elif "flow" in (error.context or "") and error.context_mark:
-        fix = f"Check the commas and the closing bracket of the `{{` or `[` on line {error.context_mark.line + 1}."
-    else:
-        fix = "Check the indentation: an item's keys line up under its first key. Text that holds `: ` needs quotes."
-    return Problem(Place(path, number), f"not valid YAML: {cause}. {fix}")

@@ -26,6 +26,8 @@ def read_sessions(text: str, path: Path, problems: list[Problem]) -> list[Sessio
     earlier: dict[str, Entries] = {}
     for document in parse_documents(text, path, problems):
         if not isinstance(document, Map):
+            if len(problems) > before and not problems[-1].warning and not isinstance(document, Items):
+                continue  # the start of what a syntax error cut short
             place = document.places.get(0, Place(path)) if isinstance(document, Items) else Place(path)
             problems.append(Problem(place, "a session is a map that starts with `session: <name>` and `behaviors:`."))
             continue

@@ -1,5 +1,6 @@
 """The `monitor:` section of `abs.config.yaml`: what ABS has no place for."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -64,7 +65,7 @@ def _attribute_values(value: Any) -> Any:
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
-    return (info.context.folder if isinstance(info.context, Reading) else Path()) / path.expanduser()
+    return (info.context.folder if isinstance(info.context, Reading) else Path()) / os.path.expanduser(path)
 
 
 def _web_address(url: str) -> str:
@@ -148,6 +149,14 @@ class RetentionSettings(Model):
 
     age: Duration = 7 * 86400.0
     size: Size | None = None
+
+    @field_validator("age", mode="before")
+    @classmethod
+    def _has_a_unit(cls, age: Any, info: ValidationInfo) -> Any:
+        # Read as seconds, an age meant in days would erase the store.
+        if isinstance(info.context, Reading) and isinstance(age, int | float):
+            raise ValueError(f"give a unit, such as {age}d for days or {age}s for seconds")
+        return age
 
 
 class LimitSettings(Model):

@@ -17,6 +17,14 @@ class Digits(int):
     """A whole number given bare to a variable or in a CSV cell. It may be an ID, so it is `same` as its text too."""
 
 
+class Amount(str):
+    """A CSV cell such as `47.50` or `47,5`. It is sent as it was typed, and is `same` as its number too."""
+
+    @property
+    def number(self) -> float:
+        return float(self.replace(",", "."))
+
+
 class UnboundVariableError(InputError):
     def __init__(self, name: str, known: Iterable[str]) -> None:
         self.name = name
@@ -70,6 +78,8 @@ def same(expected: Any, observed: Any) -> bool:
         return len(expected) == len(observed) and all(map(same, expected, observed))
     if isinstance(expected, Digits) and isinstance(observed, str):
         return str(expected) == observed
+    if isinstance(expected, Amount) and not isinstance(observed, str):
+        return same(expected.number, observed)
     return isinstance(expected, bool) == isinstance(observed, bool) and bool(expected == observed)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from abs_otel.errors import InputError
 from abs_otel.spec.documents import scalar
-from abs_otel.spec.variables import PLACEHOLDER, Bindings, UnboundVariableError, as_text, same, substitute
+from abs_otel.spec.variables import PLACEHOLDER, Amount, Bindings, UnboundVariableError, as_text, same, substitute
 
 MAX_NESTING = 32
 
@@ -96,12 +96,16 @@ def _value(condition: Condition, bindings: Bindings) -> Any:
 
 def _ordered(left: Any, right: Any) -> tuple[Any, Any]:
     # `--var n=5` is text, and nobody means "10" < "9".
-    numbers = [scalar(value) if isinstance(value, str) else value for value in (left, right)]
+    numbers = [_number(value) if isinstance(value, str) else value for value in (left, right)]
     if all(isinstance(value, int | float) and not isinstance(value, bool) for value in numbers):
         return numbers[0], numbers[1]
     if isinstance(left, str) and isinstance(right, str):
         return left, right
     raise WhenError(f"`when` cannot order {left!r} and {right!r}: compare two numbers or two texts")
+
+
+def _number(text: str) -> Any:
+    return text.number if isinstance(text, Amount) else scalar(text)
 
 
 class _Parser:

@@ -80,6 +80,7 @@ def test_unknown_keys_outside_monitor_only_warn(load):
         ("monitor:\nredact: {presets: [email]}", 2, "Indent it under `monitor`"),
         ("monitor:\n  retension: {}", 2, "Did you mean `retention`?"),
         ("monitor:\n  retention:\n    age: soon", 3, "not a duration"),
+        ("monitor:\n  retention:\n    age: 7", 3, "such as 7d for days"),
         ("monitor:\n  retention:\n    size: lots", 3, "not a size"),
         ("monitor:\n  limits: {steps: 0}", 2, "greater than 0"),
         ("monitor:\n  redact:\n    presets:\n      - emial", 4, "Did you mean `email`?"),

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from abs_otel.spec import SpecError, load_config, load_sessions, parse_sessions
+from abs_otel.spec import SpecError, load_config, load_sessions, parse_sessions, when
 from abs_otel.spec.datasets import dataset_for, read_dataset
-from abs_otel.spec.variables import same
+from abs_otel.spec.variables import same, substitute
 
 DATA = Path(__file__).parents[1] / "data"
 SAVED = {
@@ -22,6 +22,8 @@ DATASETS = {
     '{"name": "Al", "id": 7, "zip": "", "vip": false}]\n',
     "a.jsonl": '{"name": "Zoë, Jr.", "id": 8291, "zip": "02134", "vip": true}\n'
     '{"name": "Al", "id": 7, "zip": "", "vip": false}\n',
+    "list.jsonl": '[{"name": "Zoë, Jr.", "id": 8291, "zip": "02134", "vip": true},\n'
+    '{"name": "Al", "id": 7, "zip": "", "vip": false}]\n',
     "a.csv": 'name,id,zip,vip\n"Zoë, Jr.",8291,02134,true\nAl,7,,false\n',
     "semicolons.CSV": "name;id;zip;vip;;\nZoë, Jr.;8291;02134;TRUE;;\n;;;;;\nAl;7;;FALSE;;\n",
     "spaced.csv": 'name , id , zip , vip\n"Zoë, Jr.", 8291 , 02134 , true\nAl , 7 , , false\n',
@@ -78,6 +80,16 @@ behaviors:
     assert same(call.with_, {"n": 5, "x": 47.5, "ok": True, "zip": "02134", "on": "no", "day": "2026-01-05", "7": None})
     assert [same(user.capture["orderId"], seen) for seen in ("8291", 8291, "8292")] == [True, True, False]
     assert not same(call.with_["n"], "5")
+
+
+@pytest.mark.parametrize("typed", ["47.5", "47.50", "47,5", "47,50"])
+def test_an_amount_is_sent_as_typed_and_compared_as_a_number(tmp_path, typed):
+    (row,) = read_dataset(save(tmp_path / "a.csv", f"total;big\n{typed};1,200\n"))
+    assert substitute("€{{total}}", row) == f"€{typed}"
+    assert [same(row["total"], seen) for seen in (47.5, 47, None)] == [True, False, False]
+    assert when.evaluate("{{total}} == 47.5 and {{total}} < 100", row)
+    with pytest.raises(when.WhenError, match="cannot order '1,200'"):
+        when.evaluate("{{big}} > 100", row)
 
 
 def test_a_cell_loses_nothing(tmp_path):

@@ -1,0 +1,127 @@
+"""`abs-otel validate`: every mistake in the sessions and the config, then what would run live."""
+
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+import yaml
+
+from abs_otel.cli.common import config_option, sessions_argument
+from abs_otel.errors import InputError
+from abs_otel.matching import Matcher
+from abs_otel.matching.embeddings import chosen_model
+from abs_otel.reports.text import plain
+from abs_otel.rules import Guards
+from abs_otel.rules.entries import entries
+from abs_otel.spec import Config, MonitorSettings, Place, Problem, Session, SpecError
+from abs_otel.spec.checks import config_problems
+from abs_otel.spec.loading import rows_for, survey_config, survey_sessions
+from abs_otel.spec.problems import in_order
+from abs_otel.spec.unbound import unbound_variables
+from abs_otel.spec.variables import supplied
+
+
+@click.command("validate")
+@sessions_argument
+@config_option
+@click.option("--var", "variables", multiple=True, metavar="NAME=VALUE", help="A variable that runs will be given.")
+@click.option(
+    "--dataset", type=click.Path(path_type=Path), envvar="ABS_DATASET", help="The file or folder that runs will use."
+)
+@click.option("--strict", is_flag=True, help="Exit 2 on a warning too.")
+def command(
+    sessions: Path, config_file: Path | None, variables: tuple[str, ...], dataset: Path | None, strict: bool
+) -> None:
+    """Check SESSIONS (a file or a folder) and the config, and list the rules that run live."""
+    problems: list[Problem] = []
+    config = survey_config(config_file, problems)
+    loaded = survey_sessions(sessions, problems, datasets=dataset is None)
+    # A session that could not be read would also be reported as one that the config names in vain.
+    sound = _sound(problems)
+    problems += [problem for problem in config_problems(config, loaded) if sound or not problem.warning]
+    problems += _variable_problems(loaded, config, variables, dataset)
+
+    bindings: dict[str, dict[str, str]] = {}
+    if _sound(problems):
+        guards = Guards(loaded, config.monitor)
+        for session in loaded:
+            click.echo("\n".join(map(plain, _listing(session, guards, config.monitor))) + "\n")
+            problems += _guard_warnings(session, guards, config.monitor)
+        bindings = _tell_apart(loaded, config, problems)
+
+    problems = in_order(problems)
+    for problem in problems:
+        click.echo(problem, err=True)
+    if bindings:
+        settings = {"monitor": {"sessions": {name: {"applies_to": keys} for name, keys in bindings.items()}}}
+        click.echo("\n# A start for abs.config.yaml, to tell those sessions apart:")
+        click.echo(yaml.safe_dump(settings, allow_unicode=True, sort_keys=False, width=sys.maxsize))
+    warnings = sum(problem.warning for problem in problems)
+    counts = {"session": len(loaded), "error": len(problems) - warnings, "warning": warnings}
+    click.echo(", ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items()))
+    if counts["error"] or (strict and warnings):
+        sys.exit(2)
+
+
+def _sound(problems: list[Problem]) -> bool:
+    return all(problem.warning for problem in problems)
+
+
+def _variable_problems(
+    sessions: list[Session], config: Config, flags: tuple[str, ...], dataset: Path | None
+) -> Iterator[Problem]:
+    given = supplied(config.defaults.vars, os.environ, flags)
+    for session in sessions:
+        try:
+            rows = rows_for(session, dataset, config)
+        except SpecError as error:
+            yield from error.problems
+        else:
+            yield from unbound_variables(session, config.monitor.of(session.name), given, rows)
+
+
+def _listing(session: Session, guards: Guards, settings: MonitorSettings) -> Iterator[str]:
+    yield f"{session.name} ({session.place})"
+    if (applies_to := settings.of(session.name).applies_to) is not None:
+        yield f"  applies to  {'all conversations' if applies_to == 'all' else 'conversations that fit its applies_to'}"
+    elif chosen_model(settings.similarity.model) == "off":
+        yield "  applies to  conversations that name it in abs.session"
+    else:
+        yield "  applies to  conversations that open like it; with no applies_to, its failures do not page"
+    for guard in guards.of(session.name):
+        yield f"  live        {guard.name}"
+    for name, reason in guards.dormant(session.name):
+        yield f"  not live    {name}: {reason}"
+    if not guards.of(session.name):
+        yield "  No rule runs live, so the monitor gives this session no verdict."
+
+
+def _guard_warnings(session: Session, guards: Guards, settings: MonitorSettings) -> Iterator[Problem]:
+    own = settings.of(session.name)
+    places = {f"`{entry.name}`:": entry.rule.place for entry in entries(session, own)}
+    for text in guards.warnings(session.name):
+        # A warning starts with its rule's name, unless it is about the `live` setting.
+        place = next((place for name, place in places.items() if text.startswith(name)), own.place.of("live"))
+        yield Problem(place, f"{text.removesuffix('.')}.", warning=True)
+
+
+def _tell_apart(sessions: list[Session], config: Config, problems: list[Problem]) -> dict[str, dict[str, str]]:
+    """Warns of sessions that similarity confuses, and returns an `applies_to` for each that has words of its own."""
+    try:
+        pairs = Matcher(sessions, config.monitor).alike()
+    except InputError as error:
+        problems.append(Problem(Place(config.path), f"the sessions were not compared: {error}", warning=True))
+        return {}
+    places = {session.name: session.place for session in sessions}
+    bindings: dict[str, dict[str, str]] = {}
+    for pair in pairs:
+        first, second = pair.sessions
+        message = (
+            f"`{first}` and `{second}` are too alike to tell apart (similarity {pair.similarity:.2f}), so "
+            "conversations may match neither. Give each an `applies_to`."
+        )
+        problems.append(Problem(places[second], message, warning=True))
+        bindings = pair.applies_to | bindings
+    return dict(sorted(bindings.items()))
