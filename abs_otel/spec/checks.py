@@ -51,6 +51,7 @@ def config_problems(config: Config, sessions: Sequence[Session]) -> Iterator[Pro
     named = {session.name: session for session in sessions}
     # A name close to a session that has its own settings is another session, kept in a file that is not loaded.
     unset = [name for name in named if name not in monitor.sessions]
+    unused: dict[str, Place] = {}
     for name, settings in monitor.sessions.items():
         place = monitor.place.of("sessions").of(name)
         if name in named:
@@ -61,7 +62,10 @@ def config_problems(config: Config, sessions: Sequence[Session]) -> Iterator[Pro
         elif near := nearest(name, unset, cutoff=0.8):
             yield Problem(place, f"no session is named `{name}`. Did you mean `{near}`?")
         else:
-            yield Problem(place, f"no loaded session is named `{name}`, so its settings are not used.", warning=True)
+            unused[f"`{name}`"] = place
+    if unused:
+        message = f"no loaded session is named {' or '.join(unused)}, so those settings are not used."
+        yield Problem(next(iter(unused.values())), message, warning=True)
 
 
 def check_config(config: Config, sessions: Sequence[Session]) -> list[Problem]:

@@ -115,7 +115,8 @@ def test_a_misspelt_session_name_is_an_error_but_one_that_is_not_loaded_warns(lo
     with pytest.raises(SpecError, match=r":3: error: no session is named `Order stats`\. Did you mean `Order status`"):
         check_config(load("monitor:\n  sessions:\n    Order stats: {applies_to: all}"), sessions)
     config = load("monitor:\n  sessions:\n    Order status:\n    Order status 2:\n    Book a table:")
-    assert [warning.place.line for warning in check_config(config, sessions)] == [4, 5]
+    (warning,) = check_config(config, sessions)
+    assert ":4: warning: no loaded session is named `Order status 2` or `Book a table`" in str(warning)
 
 
 def test_guards_and_bindings_are_checked_against_their_session(load):
