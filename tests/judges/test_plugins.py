@@ -1,13 +1,16 @@
 """Third parties' adapters, through the example built as a real wheel."""
 
+import json
 import sys
 import zipfile
 from contextlib import chdir
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from hatchling.build import build_wheel
 
+from abs_otel.cli.main import main
 from abs_otel.errors import InputError
 from tests.judges.fakes import STEPS, question
 
@@ -42,6 +45,13 @@ def test_the_example(site, judges):
     avoids = house.ask(question("custom", id="house.avoids", phrases=["Depot", "sorry"], response=""))
     assert (avoids.passed, avoids.score, avoids.reason) == (False, 0, "Phrases to avoid that were used: Depot.")
     assert house.ask(question("custom", id="house.other")).code == "adapter.unknown_evaluator"
+
+
+def test_the_example_as_its_readme_runs_it(site):
+    command = ["run", str(EXAMPLE / "house-style.abs.yaml"), "--agent", "demo", "--format", "json"]
+    result = CliRunner().invoke(main, [*command, "--adapter", "house"])
+    assert (result.exit_code, json.loads(result.stdout)["results"][0]["evaluations_passed"]) == (0, 2)
+    assert CliRunner().invoke(main, command).exit_code == 1
 
 
 def test_an_adapter_is_used_only_once_enabled_and_only_for_its_types(site, judges, vendor):

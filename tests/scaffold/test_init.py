@@ -11,7 +11,7 @@ def test_a_new_project_passes_at_once(cli, monkeypatch):
     assert result.exit_code == 0, result.output
     report = json.loads(result.stdout)
     assert (report["rows_passed"], report["rows_total"]) == (3, 3)
-    assert [(row["evaluations_passed"], row["evaluations_total"]) for row in report["results"]] == [(4, 4)] * 3
+    assert [(row["evaluations_passed"], row["evaluations_total"]) for row in report["results"]] == [(3, 3)] * 3
 
 
 def test_a_new_project_draws_no_warning_and_uses_nothing_external(cli):

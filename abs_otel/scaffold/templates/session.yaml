@@ -38,5 +38,9 @@ evaluations:
     order:
       - { actor: assistant, action: asks }
       - { actor: assistant, action: informs }
-  - type: variable_consistency
-    variable: orderId
+
+  # These two need the calls made inside the agent, which `run --traces` and the monitor see.
+  # - type: variable_consistency
+  #   variable: orderId
+  # - type: never
+  #   match: { actor: assistant, action: calls, target: issue_refund }
