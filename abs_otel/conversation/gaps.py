@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 
 from abs_otel.conversation.drafts import NEVER, Entry, Exchange, Hole
-from abs_otel.conversation.model import Gap, StepKind
+from abs_otel.conversation.model import GAP_DETAILS, Gap, StepKind
 
 NOTHING: frozenset[StepKind] = frozenset()
 USERS: frozenset[StepKind] = frozenset({"user"})
@@ -13,25 +13,9 @@ CALLS: frozenset[StepKind] = frozenset({"call", "result"})
 REPLIES = TEXTS | CALLS
 EVERYTHING = USERS | REPLIES
 
-DETAILS = {
-    "content_off": "Content capture is off, so messages, arguments or results were not recorded.",
-    "redacted": "The sender redacted some content.",
-    "cut": "Some content was cut short by a limit on attribute length.",
-    "dropped_attributes": "A span had more attributes or events than its SDK keeps.",
-    "orphan_result": "A tool's result shows without its call.",
-    "missing_result": "A call shows without its result.",
-    "unplaced_call": "A history holds a call that no span shows, at an unknown place.",
-    "shortened_history": "A history was replaced by a summary.",
-    "sampled": "Traces are sampled, so whole turns may be missing.",
-    "earlier_turns": "Earlier turns show only as history, and are not judged.",
-    "side_call": "A model call beside the conversation, such as a guardrail or a title, was left out.",
-    "unreadable": "A record could not be read.",
-    "limit": "The conversation is past a limit on steps or nesting (monitor.limits).",
-}
-
 
 def gap(kind: str, missing: frozenset[StepKind], start: int, end: int) -> Gap:
-    return Gap(kind, DETAILS[kind], missing, start, end)
+    return Gap(kind, GAP_DETAILS[kind], missing, start, end)
 
 
 def narrow(holes: list[Hole], exchanges: list[Exchange], ran: list[Entry], traced: bool) -> None:

@@ -7,6 +7,24 @@ from msgspec import Struct
 StepKind = Literal["user", "assistant", "call", "result"]
 """Messages by speaker, calls (hand-offs among them) and tool results."""
 
+GAP_DETAILS = {
+    "content_off": "Content capture is off, so messages, arguments or results were not recorded.",
+    "redacted": "The sender redacted some content.",
+    "cut": "Some content was cut short by a limit on attribute length.",
+    "dropped_attributes": "A span had more attributes or events than its SDK keeps.",
+    "orphan_result": "A tool's result shows without its call.",
+    "missing_result": "A call shows without its result.",
+    "unplaced_call": "A history holds a call that no span shows, at an unknown place.",
+    "shortened_history": "A history was replaced by a summary.",
+    "sampled": "Traces are sampled, so whole turns may be missing.",
+    "earlier_turns": "Earlier turns show only as history, and are not judged.",
+    "side_call": "A model call beside the conversation, such as a guardrail or a title, was left out.",
+    "unreadable": "A record could not be read.",
+    "limit": "The conversation is past a limit on steps or nesting (monitor.limits).",
+    "set_aside": "A record crashed the engine and is left out.",
+}
+GAP_KINDS = tuple(GAP_DETAILS)
+
 
 class Step(Struct, gc=False):
     """One entry of an ABS trace.
@@ -33,7 +51,7 @@ class Step(Struct, gc=False):
 class Gap(Struct, frozen=True, gc=False):
     """Something that the telemetry does not show. Hidden content of a known step is also marked on that step."""
 
-    kind: str  # content_off, redacted, cut, dropped_attributes, orphan_result, sampled, earlier_turns, limit...
+    kind: str  # one of GAP_KINDS
     detail: str  # a sentence for people
     missing: frozenset[StepKind] = frozenset()  # whole steps that may be absent
     start: int = 0  # they would stand somewhere from before this step...

@@ -1,6 +1,7 @@
 """What lies above each span of a trace, as far as its ancestors have arrived."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from abs_otel.conversation.handoffs import Handoffs
 from abs_otel.dialects.observations import Agent, Aside, Ignored, ModelCall, Observation, ToolRun
@@ -56,7 +57,7 @@ class Trace:
         fact = span.facts[0]
         if type(fact) is Agent and not (fact.name or fact.words):
             return above
-        place = above.__copy__()
+        place = replace(above)
         if type(fact) is Agent:
             place.agent, place.direct = fact.name or above.agent, False
             if fact.words and above.turn is None:

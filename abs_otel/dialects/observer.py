@@ -21,7 +21,7 @@ _CONVERSATION_KEYS = ("gen_ai.conversation.id", "session.id", "conversation.id",
 _SAMPLED = re.compile(r"(?:^|,)\s*ot=(?:[^,]*;)?(?:th:0*[1-9a-f]|p:0*[1-9])")
 _IGNORED: Facts = (Ignored(),)
 _UNREADABLE: Facts = (Flaw("unreadable"),)
-_canonical = msgspec.json.Encoder(order="sorted").encode
+_encode = msgspec.msgpack.Encoder().encode
 
 
 class _Plan(NamedTuple):
@@ -51,7 +51,8 @@ class Observer:
         bindings = (session.applies_to for session in settings.sessions.values())
         self._binding_keys = {key for binding in bindings for key in getattr(binding, "attributes", None) or ()}
         marks = (mark for dialect in self._dialects for mark in dialect.marks)
-        self._keys = frozenset((_SESSION, *self._conversation_keys, *self._binding_keys, *marks))
+        # A span that has none of these and dropped nothing says nothing, so a decoder may skip its attributes.
+        self.keys = frozenset((_SESSION, *self._conversation_keys, *self._binding_keys, *marks))
         self._plan: Callable[[frozenset[str]], _Plan] = lru_cache(maxsize=1024)(self._make_plan)
         self._ignores: Callable[[str], object] | None = None
         if settings.ignore_spans:
@@ -64,7 +65,7 @@ class Observer:
         resource: Attributes | None = None
         service = conversation = session = ""
         attributes = None
-        shared, ignores = self._keys.intersection, self._ignores
+        shared, ignores = self.keys.intersection, self._ignores
         for record in records:
             if record.resource is not resource:
                 resource = record.resource
@@ -97,6 +98,21 @@ class Observer:
                     observations.append(seen)
         return observations
 
+    def as_unreadable(self, record: Record) -> Observation:
+        """The stand-in for a record that must not be read, which leaves a gap in its conversation."""
+        self.unreadable += 1
+        if isinstance(record, Span):
+            seen = Observation(record.trace_id, record.span_id, record.parent_id, record.start, record.end)
+        else:
+            seen = Observation(record.trace_id, record.span_id, "", record.time, record.time)
+        for attributes in (record.resource, record.attributes):
+            values = (attributes.get(key) for key in self._conversation_keys)
+            seen.conversation_id = next((v for v in values if v and type(v) is str), seen.conversation_id)
+        seen.facts = _UNREADABLE
+        if isinstance(record, Log):
+            _identify(seen)
+        return seen
+
     def _make_plan(self, keys: frozenset[str]) -> _Plan:
         return _Plan(
             tuple(dialect for dialect in self._dialects if dialect.marks & keys),
@@ -107,7 +123,7 @@ class Observer:
 
     def _origin(self, resource: Attributes) -> _Origin:
         seen = Observation("", "", "", 0, 0)
-        _label(seen, resource, self._plan(self._keys.intersection(resource)))
+        _label(seen, resource, self._plan(self.keys.intersection(resource)))
         return _Origin(as_text(resource.get("service.name")), seen.conversation_id, seen.session, seen.attributes)
 
     def _read_span(self, span: Span, plan: _Plan, seen: Observation) -> None:
@@ -139,12 +155,16 @@ class Observer:
             seen.facts = _UNREADABLE
         if not (seen.facts or (log.trace_id and (plan.conversation_keys or plan.session or plan.binding_keys))):
             return False
-        seen.log_id = hashlib.blake2b(_canonical(seen), digest_size=8).hexdigest()
-        if not seen.trace_id:
-            # A record outside any span is a trace of its own, if it says enough to stand alone.
-            seen.trace_id, seen.span_id = seen.log_id * 2, seen.log_id
-            return not getattr(seen.facts[0], "piece", False)
-        return True
+        _identify(seen)
+        # Outside any span, one message of a call cannot be told from those of other calls.
+        return bool(log.trace_id) or not getattr(seen.facts[0], "piece", False)
+
+
+def _identify(log: Observation) -> None:
+    """Log records have no ID, so what they say is their identity. One outside any span is a trace of its own."""
+    log.log_id = hashlib.blake2b(_encode(log), digest_size=8).hexdigest()
+    if not log.trace_id:
+        log.trace_id, log.span_id = log.log_id * 2, log.log_id
 
 
 def _label(seen: Observation, attributes: Attributes, plan: _Plan) -> None:
