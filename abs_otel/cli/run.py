@@ -1,0 +1,195 @@
+"""`abs-otel run`: play sessions against an agent."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from operator import attrgetter
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+import click
+
+from abs_otel.cli.common import DURATION, config_option, sessions_argument
+from abs_otel.cli.judge_options import build_judges, judge_options
+from abs_otel.errors import InputError
+
+if TYPE_CHECKING:
+    from abs_otel.runner.options import RunOptions, Selection
+    from abs_otel.runner.run import Runner
+    from abs_otel.spec import Config
+
+Flags = dict[str, Any]
+
+_FILE = click.Path(path_type=Path)
+_CONFIG_KEYS: dict[str, str] = {}
+
+
+def _option(flag: str, config_key: str | None, meaning: str, **settings: Any) -> Callable[..., Any]:
+    """A flag, with its `ABS_*` variable and its key in the config."""
+    name = flag.removeprefix("--").replace("-", "_")
+    if config_key:
+        _CONFIG_KEYS[name] = config_key
+    usual: Flags = {"envvar": f"ABS_{name.upper()}", "show_default": True, "show_envvar": True}
+    return click.option(flag, help=meaning, **usual | settings)
+
+
+def _choice(*choices: str) -> dict[str, Any]:
+    return {"type": click.Choice(choices, case_sensitive=False), "default": choices[0]}
+
+
+@click.command("run")
+@sessions_argument
+@_option(
+    "--agent", "agent.url", "The agent's URL, or `demo` for the bundled one.", envvar="ABS_AGENT_URL", metavar="URL"
+)
+@_option(
+    "--agent-format", "agent.format", "openai, responses, claude, gemini or an installed protocol.", default="openai"
+)
+@_option("--agent-model", "agent.model", "The model to name in requests.")
+@_option("--agent-auth", "agent.auth", "How the token is sent.", **_choice("none", "api_key", "bearer", "oauth2"))
+@_option("--agent-token", "agent.token", "The key or token.")
+@_option("--agent-forward-auth", "agent.forward_auth", "Pass an Authorization value on as it is.", is_flag=True)
+@_option("--agent-authorization", "agent.authorization", "The value to pass on.")
+@_option("--agent-refresh-url", "agent.refresh_url", "The OAuth2 token endpoint.", metavar="URL")
+@_option("--agent-refresh-token", "agent.refresh_token", "The OAuth2 refresh token.")
+@_option("--agent-client-id", "agent.client_id", "The OAuth2 client ID.")
+@_option("--dataset", None, "Rows to play with: a JSON, JSONL or CSV file, or a folder of them.", type=_FILE)
+@_option("--filter", "defaults.filter", "Play only the rows with this value.", metavar="COLUMN:VALUE")
+@_option(
+    "--var", None, "A variable; also ABS_VAR_<NAME>. Repeatable.", multiple=True, envvar=None, metavar="NAME=VALUE"
+)
+@_option("--repeat", None, "Play everything N times, for a pass rate per rule.", type=click.IntRange(1), default=1)
+@_option("--parallel", "defaults.parallel", "How many to play at once.", type=click.IntRange(1), default=1)
+@_option("--timeout", "defaults.timeout", "For one session.", type=DURATION, default="300s")
+@_option("--fail-on", None, "The mildest verdict that fails the run.", **_choice("fail", "inconclusive"))
+@_option("--traces", None, "Receive the agent's spans, to see the calls inside it.", is_flag=True)
+@_option("--grpc", None, "Where --traces listens for OTLP/gRPC.", default="127.0.0.1:4317", envvar=None)
+@_option("--http", None, "Where --traces listens for OTLP/HTTP.", default="127.0.0.1:4318", envvar=None)
+@_option("--monitor", None, "Read the agent's spans from this monitor's web port.", metavar="URL")
+@_option("--monitor-token", None, "That monitor's read token.")
+@_option(
+    "--settle", None, "How long the traces must be quiet before judging.", type=DURATION, default="6s", envvar=None
+)
+@_option("--trace-timeout", None, "How long to wait for spans.", type=DURATION, default="30s")
+@judge_options
+@_option(
+    "--format",
+    "run.format",
+    "Default: by the name of --output, else table.",
+    type=click.Choice(("table", "json", "junit")),
+)
+@_option("--output", "defaults.output", "Write the report to this file.", type=_FILE)
+@_option("--ci", "run.ci", "No colour.", is_flag=True)
+@_option("--pushgateway", None, "Push the results to this Prometheus Pushgateway.", metavar="URL")
+@_option("--pushgateway-job", None, "The job whose results are replaced.", default="abs-otel-run")
+@_option("--log-format", "logging.format", "Of the progress on stderr.", **_choice("pretty", "jsonl"))
+@_option("--log-level", "logging.level", "How much to log.", **_choice("info", "error", "warn", "debug"))
+@_option("--log-file", "logging.file", "Also append the events here, as JSON lines.", type=_FILE)
+@_option("--no-log-content", "logging.no_content", "Keep replies, reasons and rows out of the log.", is_flag=True)
+@config_option
+def command(sessions: Path, **_: Any) -> None:
+    """Play the user's part of SESSIONS, a file or a folder, against an agent, and judge what it does.
+
+    A flag comes first, then its variable, then abs.config.yaml.
+    """
+    from abs_otel.runner.cases import plan
+    from abs_otel.runner.endpoint import check_url
+    from abs_otel.runner.reports import render
+
+    flags, config = configured(click.get_current_context())
+    output: Path | None = flags["output"]
+    with started(flags, config, sys.stderr) as runner:
+        if flags["pushgateway"]:
+            check_url(flags["pushgateway"], "--pushgateway")
+        cases = plan(sessions, selection(flags), config, runner.log.warn)
+        if not cases:
+            raise InputError(f"--filter {flags['filter']} keeps no rows, so nothing would be tested.")
+        if output:
+            _open(output, "a").close()  # better to learn now than after the run that it cannot be written
+        report = runner.run(cases)
+        form = flags["format"] or {".json": "json", ".xml": "junit"}.get(output.suffix if output else "", "table")
+        if output:
+            form = "json" if (output.suffix, form) == (".json", "table") else form
+            with _open(output, "w") as file:
+                file.write(render(report, form))
+            runner.log.event("info", "report.written", f"Wrote {output}", path=str(output), format=form)
+        click.echo(
+            render(report, "table" if output else form, colour=sys.stdout.isatty() and not flags["ci"]), nl=False
+        )
+    if flags["pushgateway"]:
+        from abs_otel.runner.reports.pushgateway import push
+
+        push(report, flags["pushgateway"], flags["pushgateway_job"])
+    sys.exit(0 if report.passed else 1)
+
+
+def configured(context: click.Context) -> tuple[Flags, "Config"]:
+    """The flags, with the config's value for each that neither the command line nor the environment gave."""
+    from abs_otel.spec import load_config
+
+    flags = dict(context.params)
+    config = load_config(flags["config_file"])
+    for option in context.command.params:
+        name = option.name or ""
+        if name in _CONFIG_KEYS and context.get_parameter_source(name) is click.core.ParameterSource.DEFAULT:
+            value = attrgetter(_CONFIG_KEYS[name])(config)
+            try:
+                flags[name] = flags[name] if value in (None, "") else option.type_cast_value(context, value)
+            except click.BadParameter as error:
+                raise InputError(f"{config.path}: {_CONFIG_KEYS[name]}: {error.message}") from None
+    return flags, config
+
+
+def selection(flags: Flags) -> "Selection":
+    from abs_otel.runner.options import Selection
+
+    return Selection(flags["dataset"], flags["filter"], flags["var"], flags["repeat"])
+
+
+@contextmanager
+def started(flags: Flags, config: "Config", progress: TextIO | None) -> Iterator["Runner"]:
+    from abs_otel.runner.log import Log
+    from abs_otel.runner.run import open_runner
+    from abs_otel.runner.secrets import Secrets
+
+    options, judges = _run_options(flags), build_judges(flags, config)
+    with ExitStack() as stack:
+        file = stack.enter_context(_open(flags["log_file"], "a")) if flags["log_file"] else None
+        log = Log(
+            Secrets(), progress, flags["log_format"] == "jsonl", file, flags["log_level"], not flags["no_log_content"]
+        )
+        runner = stack.enter_context(open_runner(options, config.monitor, judges, log))
+        for problem in config.warnings:
+            runner.log.warn(str(problem))
+        yield runner
+
+
+def _run_options(flags: Flags) -> "RunOptions":
+    from abs_otel.runner.auth import Credentials
+    from abs_otel.runner.options import RunOptions, Tracing
+
+    if not flags["agent"]:
+        raise InputError("No agent to run against: give --agent URL, ABS_AGENT_URL, or agent.url in abs.config.yaml.")
+    if flags["traces"] and flags["monitor"]:
+        raise InputError("Give --traces or --monitor, not both: the spans are read from one place.")
+    tracing = Tracing(
+        *(flags[name] for name in ("monitor", "monitor_token", "grpc", "http", "settle", "trace_timeout"))
+    )
+    return RunOptions(
+        agent=flags["agent"].strip(),
+        agent_format=flags["agent_format"],
+        model=flags["agent_model"],
+        credentials=Credentials(**{name: flags[f"agent_{name}"] for name in Credentials.__slots__}),
+        timeout=flags["timeout"],
+        parallel=flags["parallel"],
+        tracing=tracing if flags["traces"] or flags["monitor"] else None,
+        fail_on_inconclusive=flags["fail_on"] == "inconclusive",
+    )
+
+
+def _open(path: Path, mode: str) -> TextIO:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path.open("a" if mode == "a" else "w", encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}") from error

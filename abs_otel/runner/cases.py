@@ -1,0 +1,55 @@
+"""Sessions, rows and repeats to the list of what will be played."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from abs_otel.errors import InputError
+from abs_otel.runner.options import Selection
+from abs_otel.spec import Config, Session, check_config, load_sessions
+from abs_otel.spec.datasets import Row
+from abs_otel.spec.loading import rows_for
+from abs_otel.spec.variables import as_text, supplied
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """One session with one row, to be played once."""
+
+    session: Session
+    row_index: int
+    row: Row
+    bindings: dict[str, Any]
+    repeat: int | None = None
+
+
+def plan(path: Path, selection: Selection, config: Config, warn: Callable[[str], None]) -> list[Case]:
+    """The cases of a file or a folder. There are none only if the filter keeps no row."""
+    given = supplied(config.defaults.vars, os.environ, selection.variables)
+    repeats = range(1, selection.repeat + 1) if selection.repeat > 1 else [None]
+    cases = []
+    sessions = load_sessions(path, datasets=selection.dataset is None)
+    check_config(config, sessions)  # guards under a misspelt name would silently not run
+    for session in sessions:
+        for problem in session.warnings:
+            warn(str(problem))
+        rows = list(enumerate(rows_for(session, selection.dataset, config)))
+        kept = [(index, row) for index, row in rows if _keeps(selection.filter, session.bindings(row))]
+        if rows and not kept:
+            warn(f"The filter {selection.filter} keeps none of the {len(rows)} rows of {session.name!r}.")
+        elif not rows and (selection.filter or selection.dataset):
+            warn(f"{session.name!r} has no rows to choose from, so it is played once.")
+        for index, row in kept if rows else [(0, {})]:
+            cases += [Case(session, index, row, given | session.bindings(row), repeat) for repeat in repeats]
+    return cases
+
+
+def _keeps(condition: str | None, row: Row) -> bool:
+    if condition is None:
+        return True
+    column, colon, wanted = condition.partition(":")
+    if not (column and colon):
+        raise InputError(f"--filter takes COLUMN:VALUE, not {condition!r}")
+    return column in row and wanted in (as_text(row[column]), str(row[column]))

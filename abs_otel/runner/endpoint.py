@@ -1,0 +1,109 @@
+"""One session's connection to the agent."""
+
+import json
+import re
+import time
+from dataclasses import dataclass, field
+from functools import cache
+from ssl import SSLContext
+from typing import Any
+
+import httpx
+
+from abs_otel.errors import InputError
+from abs_otel.reports.text import plain
+from abs_otel.runner.auth import Auth
+from abs_otel.runner.messages import RunError, as_text
+from abs_otel.runner.secrets import Secrets, shown_url
+
+_LARGEST_REPLY = 64 * 2**20
+
+
+@dataclass(slots=True, repr=False)
+class Endpoint:
+    """What a protocol function is given. `post` adds auth and trace headers, and keeps the session's deadline."""
+
+    url: str
+    model: str | None
+    client: httpx.Client
+    auth: Auth
+    secrets: Secrets
+    deadline: float  # on the monotonic clock
+    headers: dict[str, str] = field(default_factory=dict)
+
+    def post(self, body: Any, *, headers: dict[str, str] | None = None, params: dict[str, str] | None = None) -> Any:
+        """The reply's JSON value, or a list of them where the agent answered with server-sent events."""
+        url = httpx.URL(self.url).copy_merge_params(params) if params else httpx.URL(self.url)
+        for may_retry in (True, False):
+            self.client.timeout = httpx.Timeout(self._time_left())
+            identity = self.auth.headers(self.client)
+            status, text = self._send(url, body, httpx.Headers({**self.headers, **(headers or {})}), identity)
+            if not (status == 401 and may_retry and self.auth.refused(identity)):
+                break
+        if status >= 300:
+            raise RunError(f"The agent answered HTTP {status}: {self.quote(text)}")
+        try:
+            if text.lstrip().startswith(("{", "[", '"')):
+                value = json.loads(text)
+            else:
+                value = [json.loads(data) for data in _event_data(text)] or json.loads(text)
+        except (ValueError, RecursionError):
+            raise RunError(f"The agent's reply is neither JSON nor events of JSON: {self.quote(text)}") from None
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, dict) and (item.get("error") or item.get("type") == "error"):
+                raise RunError(f"The agent reported an error: {self.quote(item.get('error') or item)}")
+        return value
+
+    def quote(self, value: Any) -> str:
+        return plain(self.secrets.mask(as_text(value)), 300) or "(empty)"
+
+    def _send(self, url: httpx.URL, body: Any, headers: httpx.Headers, identity: dict[str, str]) -> tuple[int, str]:
+        headers.update({"Content-Type": "application/json", **identity})
+        received = bytearray()
+        try:
+            with self.client.stream("POST", url, content=json.dumps(body, default=str), headers=headers) as response:
+                for chunk in response.iter_bytes():
+                    received += chunk
+                    self._time_left()
+                    if len(received) > _LARGEST_REPLY:
+                        raise RunError("The agent's reply is larger than 64 MiB.")
+        except httpx.TimeoutException:
+            raise _late() from None
+        except httpx.HTTPError as error:
+            raise RunError(f"No whole reply from {shown_url(self.url)}: {error or type(error).__name__}") from None
+        return response.status_code, received.decode("utf-8-sig", "replace")
+
+    def _time_left(self) -> float:
+        if (left := self.deadline - time.monotonic()) <= 0:
+            raise _late()
+        return left
+
+
+@cache
+def trust() -> SSLContext:
+    """The certificates to accept, SSL_CERT_FILE honoured. Loading them takes longer than most requests."""
+    return httpx.create_ssl_context()
+
+
+def check_url(url: str, flag: str) -> str:
+    try:
+        parsed = httpx.URL(url)
+        if parsed.scheme in ("http", "https") and parsed.host and (parsed.port or 0) < 65536:
+            return url
+    except httpx.InvalidURL:
+        pass
+    # Not quoted: a URL that does not parse cannot be cleared of its password.
+    raise InputError(f"{flag} takes a URL that starts with http:// or https://, such as http://localhost:8080/chat.")
+
+
+def _late() -> RunError:
+    return RunError("The session timed out while waiting for the agent; --timeout sets the limit.")
+
+
+def _event_data(stream: str) -> list[str]:
+    """The data of each event. The `[DONE]` that ends some streams becomes the event `{"done": true}`."""
+    events = []
+    for block in re.sub("\r\n?", "\n", stream).split("\n\n"):
+        if data := "\n".join(line[5:].strip() for line in block.split("\n") if line.startswith("data:")):
+            events.append('{"done": true}' if data == "[DONE]" else data)
+    return events

@@ -1,0 +1,58 @@
+"""Progress, as lines for people or as JSON events. It goes to stderr, which leaves stdout to the report."""
+
+import json
+import threading
+import time
+from dataclasses import dataclass, field, replace
+from importlib.metadata import version
+from typing import Any, TextIO
+
+from abs_otel.reports.text import plain
+from abs_otel.runner.secrets import Secrets
+from abs_otel.units import format_moment
+
+LEVELS = ("error", "warn", "info", "debug")
+_CONTENT = ("reason", "row_vars", "content")
+_LOCK = threading.Lock()
+_VERSION = version("abs-otel")
+
+
+@dataclass(frozen=True, slots=True)
+class Log:
+    secrets: Secrets
+    stream: TextIO | None = None
+    jsonl: bool = False
+    file: TextIO | None = None  # always JSON
+    level: str = "info"
+    content: bool = True
+    context: dict[str, Any] = field(default_factory=dict)
+
+    def within(self, **context: Any) -> "Log":
+        return replace(self, context=self.context | context)
+
+    def warn(self, message: str) -> None:
+        self.event("warn", "run.warning", f"Warning: {message}", message=message)
+
+    def event(self, level: str, event: str, line: str = "", /, **fields: Any) -> None:
+        """`line` is what people see; without one they see the event only at the debug level."""
+        if LEVELS.index(level) > LEVELS.index(self.level):
+            return
+        for_people = self.stream and not self.jsonl and (line or self.level == "debug")
+        streams = [stream for stream in (self.file, self.stream if self.jsonl else None) if stream]
+        if not streams and not for_people:
+            return
+        fields = self._allowed(fields)
+        head = {"v": 1, "ts": format_moment(time.time_ns()), "level": level, "event": event, "abslang": _VERSION}
+        record = json.dumps(head | self._allowed(self.context) | fields, default=str)
+        with _LOCK:
+            for stream in streams:
+                print(record, file=stream, flush=True)
+            if for_people:
+                reason = f" {fields['reason']}" if fields.get("reason") else ""
+                shown = self.secrets.mask(line) + reason if line else f"{event} {json.dumps(fields, default=str)}"
+                print(plain(shown), file=self.stream, flush=True)
+
+    def _allowed(self, fields: dict[str, Any]) -> dict[str, Any]:
+        kept = {k: v for k, v in fields.items() if v is not None and (self.content or k not in _CONTENT)}
+        masked: dict[str, Any] = self.secrets.mask(kept)
+        return masked

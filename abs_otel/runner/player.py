@@ -1,0 +1,186 @@
+"""Plays the user and the tools of one session."""
+
+from dataclasses import dataclass, field
+from secrets import token_hex
+from typing import Any
+
+from msgspec.structs import replace
+
+from abs_otel.conversation import handoff_target
+from abs_otel.conversation.model import Conversation, Step
+from abs_otel.names import fold
+from abs_otel.rules.scripted import Alignment, Script
+from abs_otel.runner.endpoint import Endpoint
+from abs_otel.runner.log import Log
+from abs_otel.runner.messages import Call, History, Reply, Results, RunError, UserMessage, as_text, as_value
+from abs_otel.runner.protocols import Protocol
+from abs_otel.runner.traces import Traces
+from abs_otel.runner.turns import Turn, merge
+from abs_otel.spec import MonitorSettings
+from abs_otel.spec.sessions import EXECUTION
+
+DEFAULT_RESULT = {"status": "ok"}
+_MOST_REQUESTS = 25  # in one turn
+
+
+@dataclass(slots=True)
+class Player:
+    name: str
+    script: Script
+    protocol: Protocol
+    endpoint: Endpoint
+    settings: MonitorSettings
+    traces: Traces | None
+    log: Log
+    turns: list[Turn] = field(default_factory=list)
+    played: dict[int, Step] = field(default_factory=dict)  # by behavior: the user's messages and the stubs
+    call_ids: dict[int, str] = field(default_factory=dict)  # by the step's `id()`
+    _history: History = field(default_factory=list)
+    _observed: list[Conversation] = field(default_factory=list)
+    _turns_observed: int = 0
+
+    def play(self) -> None:
+        """Play to the end, or raise `RunError` and keep what happened until then."""
+        behaviors = self.script.behaviors
+        users = [index for index, behavior in enumerate(behaviors) if behavior.actor == "user"]
+        while users:
+            batch = [users.pop(0)]
+            # The answers to several optional questions go in one request.
+            while (
+                users and users[0] == batch[-1] + 1 and behaviors[users[0]].requires and behaviors[batch[-1]].requires
+            ):
+                batch.append(users.pop(0))
+            if any(behaviors[index].requires for index in batch):
+                self._observe()
+            if due := self._due(batch):
+                self._turn(due, users)
+        if not self.turns:
+            raise RunError("The session has no user behavior to send, so the agent was not tested.")
+        self._observe()
+        if self.traces and not self._observed:
+            raise RunError(
+                "The agent's spans came, but none is of a model call, a tool or a hand-off. "
+                "`abs-otel doctor` says what an agent's telemetry lacks."
+            )
+
+    def aligned(self) -> tuple[Conversation, Alignment]:
+        conversation = merge(self.name, self.turns, self._observed)
+        places = {id(step): index for index, step in enumerate(conversation.steps)}
+        played = {behavior: places[id(step)] for behavior, step in self.played.items()}
+        return conversation, self.script.align(conversation, played)
+
+    def _observe(self) -> None:
+        if self.traces and len(self.turns) > self._turns_observed:
+            self._observed, waited = self.traces.conversations(self.turns)
+            self._turns_observed = len(self.turns)
+            self.endpoint.deadline += waited  # the agent is not to blame for its exporter's delay
+
+    def _due(self, indexes: list[int]) -> list[int]:
+        """Those of the behaviors whose `requires` holds."""
+        behaviors = self.script.behaviors
+        if not any(behaviors[index].requires for index in indexes):
+            return indexes
+        _, alignment = self.aligned()
+        met = {behavior.id for behavior, step in zip(behaviors, alignment.steps, strict=True) if step is not None}
+        due = []
+        for index in indexes:
+            if behaviors[index].requires is None or behaviors[index].requires in met:
+                due.append(index)
+                met |= {behaviors[index].id} if behaviors[index].actor == "user" else set()
+        return due
+
+    def _turn(self, batch: list[int], later_users: list[int]) -> None:
+        turn = Turn(token_hex(16), token_hex(8))
+        if self.traces:
+            self.traces.expect(self.name, turn)
+            self.endpoint.headers["traceparent"] = f"00-{turn.trace_id}-{turn.parent_id}-01"
+        self.turns.append(turn)
+        for index in batch:
+            behavior = self.script.behaviors[index]
+            # `user selects` and the like may name only what was chosen.
+            text = as_text(behavior.target or "" if behavior.content is None else behavior.content)
+            self.played[index] = Step("user", behavior.action, behavior.target, text, trace_id=turn.trace_id)
+            turn.asked.append(self.played[index])
+            self._history.append(UserMessage(text))
+        end = next((index for index in later_users if not self.script.behaviors[index].requires), None)
+        ahead = range(batch[-1] + 1, end or len(self.script.behaviors))
+        for _ in range(_MOST_REQUESTS):
+            calls = self._record(self._request(), turn)
+            if not calls:
+                return
+            self._history.append(Results([(call, self._answer(call, step, turn, ahead)) for call, step in calls]))
+        raise RunError(f"The agent was still calling tools after {_MOST_REQUESTS} requests in one turn.")
+
+    def _request(self) -> Reply:
+        self.log.event("debug", "agent.request", messages=len(self._history), turn=len(self.turns))
+        try:
+            reply = self.protocol(list(self._history), self.endpoint)
+            for number, call in enumerate(reply.pending):
+                call.id = call.id or f"call_{len(self._history)}_{number}"
+            if not all(isinstance(part.name, str) and part.name for part in reply.parts if isinstance(part, Call)):
+                raise RunError("The agent's reply has a tool call with no name.")
+        except RunError:
+            raise
+        except Exception as error:  # a reply of another shape, or a fault in a user's own protocol
+            raise RunError(f"The agent's reply could not be read; is --agent-format right? {error!r}") from None
+        self._history.append(reply)
+        self.log.event("debug", "agent.response", content=reply.text, tool_calls=[call.name for call in reply.pending])
+        return reply
+
+    def _record(self, reply: Reply, turn: Turn) -> list[tuple[Call, Step]]:
+        """Add the reply's steps to the turn, and return the calls that await a result."""
+        pending = []
+        for part in reply.parts:
+            if isinstance(part, Call):
+                target = handoff_target(part.name, part.arguments, self.settings)
+                step = Step("assistant", "calls", part.name, arguments=part.arguments)
+                if target is not None:
+                    step = replace(step, action="hands_off", target=target or None, partial=not target, tool=part.name)
+                self._add(step, turn, part)
+                if not part.ran:
+                    pending.append((part, step))
+                elif target is None:
+                    self._add(Step("tool", "responds", part.name, part.result, error=part.error), turn, part)
+            elif part and part.strip():
+                self._add(Step("assistant", "says", content=part), turn)
+        return pending
+
+    def _answer(self, call: Call, step: Step, turn: Turn, ahead: range) -> Any:
+        stub = self._stub(step, ahead) if step.action == "calls" else None
+        content = None if stub is None else self.script.behaviors[stub].content
+        result = DEFAULT_RESULT if content is None else content
+        if step.action == "calls":  # the result of a hand-off is no step
+            self._add(Step("tool", "responds", call.name, as_value(result)), turn, call)
+        if stub is not None:
+            self.played[stub] = turn.replied[-1]
+        return result
+
+    def _stub(self, step: Step, ahead: range) -> int | None:
+        """The turn's first unused tool behavior for this call, preferring one whose own call has these arguments."""
+        behaviors = self.script.behaviors
+        unanswered: list[int] = []
+        fitting: list[int] = []
+        named: list[int] = []
+        for index in ahead:
+            behavior = behaviors[index]
+            if behavior.actor == "user" and self._due([index]):
+                break
+            if behavior.actor == "assistant" and behavior.action in EXECUTION:
+                unanswered.append(index)
+            elif (behavior.actor, behavior.action) == ("tool", "responds"):
+                own = next((i for i in unanswered if _one_tool(behaviors[i].target, behavior.target)), None)
+                unanswered = [i for i in unanswered if i != own]
+                naming = index if behavior.target or own is None else own
+                if index not in self.played and self.script.names(naming, step):
+                    (fitting if own is not None and self.script.fits(own, step) else named).append(index)
+        return next(iter(self._due(fitting + named)), None)
+
+    def _add(self, step: Step, turn: Turn, call: Call | None = None) -> None:
+        step.trace_id = turn.trace_id
+        turn.replied.append(step)
+        if call:
+            self.call_ids[id(step)] = call.id
+
+
+def _one_tool(first: str | None, second: str | None) -> bool:
+    return not first or not second or fold(first) == fold(second)

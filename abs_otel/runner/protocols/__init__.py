@@ -1,0 +1,32 @@
+"""The ways to talk to an agent. Each is one function from the history to the agent's next reply."""
+
+from collections.abc import Callable
+from importlib.metadata import entry_points
+
+from abs_otel.errors import InputError
+from abs_otel.runner.endpoint import Endpoint
+from abs_otel.runner.messages import History, Reply
+from abs_otel.runner.protocols import claude, gemini, openai, responses
+
+Protocol = Callable[[History, Endpoint], Reply]
+
+ENTRY_POINTS = "abs_otel.protocols"
+BUILT_IN: dict[str, Protocol] = {
+    "openai": openai.send,
+    "responses": responses.send,
+    "response": responses.send,
+    "claude": claude.send,
+    "gemini": gemini.send,
+}
+
+
+def find_protocol(name: str) -> Protocol | None:
+    if name.lower() in BUILT_IN:
+        return BUILT_IN[name.lower()]
+    for entry in entry_points(group=ENTRY_POINTS, name=name):
+        try:
+            protocol: Protocol = entry.load()
+        except Exception as error:
+            raise InputError(f"The protocol {name!r} ({entry.value}) could not be loaded: {error!r}") from error
+        return protocol
+    return openai.send if name == "custom" else None

@@ -1,0 +1,36 @@
+"""A run's report, and the forms in which it is shown."""
+
+from pathlib import Path
+
+import msgspec
+
+from abs_otel.errors import InputError
+from abs_otel.runner.reports.junit import as_junit
+from abs_otel.runner.reports.model import Report
+
+FORMATS = ("table", "json", "junit")
+
+
+def read_report(path: Path) -> Report:
+    try:
+        return msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=Report)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except ValueError as error:
+        raise InputError(f"{path} is not the JSON report of a run (`run --format json`, in UTF-8): {error}") from error
+
+
+def render(report: Report, form: str, *, colour: bool = False, detail: bool = False) -> str:
+    if form == "json":
+        return msgspec.json.format(msgspec.json.encode(report)).decode() + "\n"
+    if form == "junit":
+        return as_junit(report)
+    # rich is slow to import, and only tables need it.
+    from rich.console import Console
+
+    from abs_otel.runner.reports.table import as_table
+
+    console = Console(force_terminal=colour, color_system="standard" if colour else None, width=None if colour else 120)
+    with console.capture() as captured:
+        console.print(as_table(report, detail=detail))
+    return "".join(line.rstrip() + "\n" for line in captured.get().splitlines())

@@ -1,0 +1,39 @@
+"""JUnit XML: a test case for each rule, unmatched step and error."""
+
+from collections import Counter
+from collections.abc import Iterator
+from xml.etree import ElementTree
+
+from abs_otel.reports.text import plain
+from abs_otel.runner.reports.model import Report, Result
+
+
+def as_junit(report: Report) -> str:
+    suite = ElementTree.Element("testsuite", name="ABS")
+    names: Counter[str] = Counter()
+    tags: Counter[str] = Counter()
+    for result in report.results:
+        for place, tag, reason in list(_cases(result, report.fail_on_inconclusive)) or [("Steps", "", "")]:
+            name = plain(f"[{result.title}] {place}")
+            names[name] += 1  # CI servers show only one of the cases that share a name
+            name += f" #{names[name]}" if names[name] > 1 else ""
+            case = ElementTree.SubElement(suite, "testcase", classname="ABS", name=name, time="0")
+            if tag:
+                ElementTree.SubElement(case, tag, message=plain(reason)).text = plain(reason)
+            tags[tag] += 1
+    counts = {"tests": tags.total(), "failures": tags["failure"], "errors": tags["error"], "skipped": tags["skipped"]}
+    suite.attrib |= {name: str(count) for name, count in counts.items()}
+    ElementTree.indent(suite)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(suite, encoding="unicode")}\n'
+
+
+def _cases(result: Result, strict: bool) -> Iterator[tuple[str, str, str]]:
+    if result.error:
+        yield "Run", "error", result.error
+    for entry in result.trace:
+        if entry.state == "no match":
+            yield f"Step {entry.step}: match", "failure", f"No match for {entry.behavior}. {entry.reason}"
+    tags = {"pass": "", "fail": "failure", "inconclusive": "failure" if strict else "skipped"}
+    for place, evaluation in result.evaluations():
+        mock = " (mock judge)" if evaluation.mock else ""
+        yield f"{place}: {evaluation.type}{mock}", tags[evaluation.verdict], evaluation.note

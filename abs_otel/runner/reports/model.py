@@ -1,0 +1,147 @@
+"""The JSON report. It has every key of abslang's, so that either tool reads the other's."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+
+class Evaluation(Struct, omit_defaults=True):
+    type: str
+    passed: bool
+    score: float
+    reason: str
+    blocking: bool
+    inconclusive: bool
+    rule: str = ""
+    code: str | None = None
+    details: Any = None
+    threshold: float | None = None
+    adapter: str | None = None
+    duration_ms: float | None = None
+    mock: bool = False
+
+    @property
+    def verdict(self) -> str:
+        return "inconclusive" if self.inconclusive else "pass" if self.passed else "fail"
+
+    @property
+    def note(self) -> str:
+        return f"[mock judge] {self.reason}" if self.mock else self.reason
+
+
+class Heading(Struct):
+    """What the report repeats of a behavior."""
+
+    id: str | None
+    actor: str
+    action: str
+    target: str | None
+    optional: bool | None
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, (self.actor, self.action, self.target)))
+
+
+class Entry(Struct, omit_defaults=True):
+    step: int
+    behavior: Heading
+    matched: bool
+    sent: bool
+    skipped: bool
+    observed: dict[str, Any] | None
+    evaluations: list[Evaluation]
+    reason: str = ""  # why it did not match
+    unreached: bool = False  # an error ended the session before it
+
+    @property
+    def state(self) -> str:
+        if self.sent or self.matched:
+            return "sent" if self.sent else "match"
+        return "not run" if self.unreached else "skip" if self.skipped else "no match"
+
+
+class Result(Struct, omit_defaults=True):
+    """One session, played once with one row."""
+
+    session: str
+    row_index: int | None
+    row_vars: dict[str, Any] | None
+    passed: bool
+    steps_total: int
+    steps_matched: int
+    evaluations_total: int
+    evaluations_passed: int
+    trace: list[Entry]
+    chain_evaluations: list[Evaluation]
+    evaluations_inconclusive: int | None = None
+    repeat: int | None = None  # from 1, with --repeat
+    error: str | None = None
+    steps: list[dict[str, Any]] = []  # everything that happened, expected or not
+    trace_ids: list[str] = []
+    duration_ms: float = 0
+
+    @property
+    def title(self) -> str:
+        row = [f"row {(self.row_index or 0) + 1}"] if self.row_vars or self.row_index else []
+        which = ", ".join(row + ([f"repeat {self.repeat}"] if self.repeat else []))
+        return f"{self.session} ({which})" if which else self.session
+
+    @property
+    def verdict(self) -> str:
+        return "error" if self.error else "pass" if self.passed else "fail"
+
+    def evaluations(self) -> Iterator[tuple[str, Evaluation]]:
+        """Each with its place, `Step N` or `Chain`."""
+        for entry in self.trace:
+            yield from ((f"Step {entry.step}", evaluation) for evaluation in entry.evaluations)
+        yield from (("Chain", evaluation) for evaluation in self.chain_evaluations)
+
+    def problems(self, *, strict: bool = False) -> list[str]:
+        """A line for each thing that failed."""
+        failing = ("fail", "inconclusive") if strict else ("fail",)
+        return [
+            *([f"Error: {self.error}"] if self.error else []),
+            *(f"Step {e.step}: no match for {e.behavior}. {e.reason}" for e in self.trace if e.state == "no match"),
+            *(f"{place}: {e.rule or e.type}: {e.note}" for place, e in self.evaluations() if e.verdict in failing),
+        ]
+
+
+class PassRate(Struct):
+    session: str
+    place: str
+    rule: str
+    type: str
+    passed: int
+    failed: int
+    inconclusive: int
+    runs: int  # all runs of the session, those that ended in an error or skipped the rule included
+    rate: float
+
+
+class Report(Struct, omit_defaults=True, kw_only=True):
+    run_id: str = ""
+    passed: bool
+    rows_total: int
+    rows_passed: int
+    results: list[Result]
+    pass_rates: list[PassRate] = []
+    fail_on_inconclusive: bool = False
+    mock_judge: bool = False
+
+
+def pass_rates(results: list[Result]) -> list[PassRate]:
+    runs = Counter(result.session for result in results)
+    verdicts: dict[tuple[str, str, str, str], Counter[str]] = defaultdict(Counter)
+    for result in results:
+        seen: Counter[tuple[str, str]] = Counter()
+        for place, evaluation in result.evaluations():
+            name = evaluation.rule or evaluation.type
+            seen[place, name] += 1
+            name += f" #{seen[place, name]}" if seen[place, name] > 1 else ""
+            verdicts[result.session, place, name, evaluation.type][evaluation.verdict] += 1
+    return [
+        PassRate(*key, n["pass"], n["fail"], n["inconclusive"], runs[key[0]], round(n["pass"] / runs[key[0]], 4))
+        for key, n in verdicts.items()
+    ]

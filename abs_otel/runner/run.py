@@ -1,0 +1,150 @@
+"""A run: many cases against one agent."""
+
+import json
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from multiprocessing.pool import ThreadPool
+from secrets import token_hex
+
+import httpx
+import msgspec
+
+from abs_otel.errors import InputError
+from abs_otel.judges import Judges
+from abs_otel.rules.questions import Answer, Question
+from abs_otel.rules.scripted import Script
+from abs_otel.runner.auth import Auth
+from abs_otel.runner.cases import Case
+from abs_otel.runner.endpoint import Endpoint, check_url, trust
+from abs_otel.runner.log import Log
+from abs_otel.runner.messages import RunError
+from abs_otel.runner.options import RunOptions
+from abs_otel.runner.player import Player
+from abs_otel.runner.protocols import BUILT_IN, Protocol, find_protocol
+from abs_otel.runner.reports.model import Report, Result, pass_rates
+from abs_otel.runner.results import conclude
+from abs_otel.runner.secrets import shown_url
+from abs_otel.runner.traces import Traces, open_traces
+from abs_otel.spec import MonitorSettings
+
+
+@dataclass(slots=True, repr=False)
+class Runner:
+    id: str
+    url: str
+    options: RunOptions
+    settings: MonitorSettings
+    protocol: Protocol
+    auth: Auth
+    judges: Judges
+    traces: Traces | None
+    log: Log
+    mock_judge: bool = False
+
+    def run(self, cases: list[Case]) -> Report:
+        """Every case is checked before the first is played, so that a typo in the last row costs no requests."""
+        scripts = [self.compile(case) for case in cases]
+        self.log.event(
+            "info", "run.start", f"Playing {len(cases)} against {shown_url(self.url)}", rows_total=len(cases)
+        )
+        done: dict[int, Result] = {}
+        # Unlike an executor's, this pool's threads do not hold the process after Ctrl-C.
+        with ThreadPool(min(self.options.parallel, len(cases))) as pool:
+            for index, result in pool.imap_unordered(lambda n: (n, self.play(cases[n], scripts[n])), range(len(cases))):
+                done[index] = result
+                line = f"[{len(done)}/{len(cases)}] {result.verdict:5} {result.title}"
+                fields = {"passed": result.passed, "duration_ms": result.duration_ms}
+                self._log_of(cases[index]).event("info", "session.end", line, **fields)
+        results = [done[index] for index in range(len(cases))]
+        passed = sum(result.passed for result in results)
+        self.log.event("info", "run.end", passed=passed == len(cases), rows_total=len(cases), rows_passed=passed)
+        return Report(
+            run_id=self.id,
+            passed=passed == len(cases),
+            rows_total=len(cases),
+            rows_passed=passed,
+            results=results,
+            pass_rates=pass_rates(results) if cases[0].repeat else [],
+            fail_on_inconclusive=self.options.fail_on_inconclusive,
+            mock_judge=self.mock_judge,
+        )
+
+    def compile(self, case: Case) -> Script:
+        try:
+            return Script(case.session, self.settings, case.bindings, ask=self._ask)
+        except InputError as error:
+            row = f" (row {case.row_index + 1})" if case.row else ""
+            raise InputError(self.log.secrets.mask(f"{case.session.name}{row}: {error}")) from None
+
+    def play(self, case: Case, script: Script) -> Result:
+        log, started, error = self._log_of(case), time.monotonic(), None
+        log.event("info", "session.start")
+        # A client for each case, so that cookies stay within one conversation.
+        with httpx.Client(verify=trust()) as client:
+            endpoint = Endpoint(
+                self.url, self.options.model, client, self.auth, log.secrets, started + self.options.timeout
+            )
+            if self.traces:
+                endpoint.headers["baggage"] = f"session.id={self.id}-{token_hex(4)}"
+            player = Player(case.session.name, script, self.protocol, endpoint, self.settings, self.traces, log)
+            try:
+                player.play()
+            except RunError as stopped:
+                error = str(stopped)
+                log.event("error", "agent.error", f"{case.session.name}: stopped by an error.", reason=error)
+        result = conclude(case, player, error, strict=self.options.fail_on_inconclusive)
+        result.duration_ms = round((time.monotonic() - started) * 1000, 1)
+        _log_details(result, log)
+        # A reply may hold half of a surrogate pair, which UTF-8 cannot carry.
+        text = json.dumps(log.secrets.mask(msgspec.to_builtins(result, enc_hook=_plain_value)), ensure_ascii=False)
+        return msgspec.convert(json.loads(text.encode(errors="replace")), Result)
+
+    def _ask(self, question: Question) -> Answer:
+        answer = self.judges.ask(question)
+        if answer.mock:
+            self.mock_judge = True
+        return answer
+
+    def _log_of(self, case: Case) -> Log:
+        return self.log.within(session=case.session.name, row=case.row_index, row_vars=case.row, repeat=case.repeat)
+
+
+@contextmanager
+def open_runner(options: RunOptions, settings: MonitorSettings, judges: Judges, log: Log) -> Iterator[Runner]:
+    logging.getLogger("httpx").setLevel(logging.WARNING)  # it logs URLs, and Gemini's hold the key
+    log.secrets.add(*judges.secrets.values)
+    auth = Auth(options.credentials, log.secrets)
+    with ExitStack() as stack:
+        url = options.agent
+        traces = stack.enter_context(open_traces(options.tracing, settings, log.secrets)) if options.tracing else None
+        if url == "demo":
+            from abs_otel.demo.agent import serving
+
+            url = stack.enter_context(serving(traces.endpoint if traces else None))
+        log.secrets.add_url(check_url(url, "--agent"))
+        trust()  # once, before the threads would each load it
+        run_id = f"r_{token_hex(6)}"
+        log = log.within(run_id=run_id, agent=shown_url(url), agent_format=options.agent_format)
+        if (protocol := find_protocol(options.agent_format)) is None:
+            known = ", ".join(BUILT_IN)
+            log.warn(f"No protocol is named {options.agent_format!r}, so openai is used. Built in: {known}.")
+        yield Runner(run_id, url, options, settings, protocol or BUILT_IN["openai"], auth, judges, traces, log)
+
+
+def _plain_value(value: object) -> int | str:
+    return int(value) if isinstance(value, int) else str(value)
+
+
+def _log_details(result: Result, log: Log) -> None:
+    for entry in result.trace:
+        if not entry.unreached:
+            event = "behavior.skipped" if entry.skipped else "behavior.match"
+            log.event(
+                "info", event, step=entry.step, matched=entry.matched, sent=entry.sent, reason=entry.reason or None
+            )
+    for place, e in result.evaluations():
+        fields = {"type": e.type, "passed": e.passed, "inconclusive": e.inconclusive, "score": e.score, "code": e.code}
+        log.event("info", "evaluation.result", place=place, reason=e.reason, mock=e.mock or None, **fields)

@@ -1,0 +1,46 @@
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.runner.fakes import agent, assistant, contains, rule, user, write
+
+
+def pytest_run(*words):
+    command = [sys.executable, "-m", "pytest", "-v", "--disable-plugin-autoload", "-p", "abs_otel", *words]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120)
+
+
+def test_each_row_is_a_test_and_a_broken_file_is_an_error():
+    Path("d.csv").write_text("word\nshipped\nlost\n")
+    behaviors = user("{{greeting}}"), assistant("informs", contains("{{word}}"))
+    write(*behaviors, dataset={"id": "d", "path": "d.csv"}, evaluations=[rule("never", "calls")])
+    Path("broken.abs.yaml").write_text("session: B\n")
+    with agent("It has shipped.") as served:
+        options = "--var 'greeting=Hi there'"
+        done = pytest_run("--abs-agent", served.url, "--abs-options", options, "--continue-on-collection-errors")
+    for expected in (
+        "s.abs.yaml::S[row1] PASSED",
+        "s.abs.yaml::S[row2] FAILED",
+        "Step 2: contains",
+        "InconclusiveWarning",
+        "ERROR broken.abs.yaml",
+    ):
+        assert expected in done.stdout
+    assert served.requests[0].body["messages"][0]["content"] == "Hi there"
+
+
+def test_without_the_flag_nothing_is_collected_or_imported():
+    write(user())
+    Path("test_light.py").write_text(
+        "import sys\n"
+        "def test_light():\n"
+        "    assert 'abs_otel.pytest_plugin' in sys.modules\n"
+        "    assert not {'click', 'httpx', 'pydantic'} & set(sys.modules)\n"
+    )
+    done = pytest_run()
+    assert (done.returncode, "collected 1 item" in done.stdout) == (0, True)
+
+
+def test_a_bad_option_is_a_usage_error():
+    done = pytest_run("--abs-agent", "demo", "--abs-options=--paralel 2")
+    assert (done.returncode, "--paralel" in done.stderr) == (4, True)
