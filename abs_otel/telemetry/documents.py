@@ -23,6 +23,8 @@ _SPLIT_DEPTH = 10
 _LONGEST_TOKEN = 32  # closer than this to the end of the buffer, a number or an escape may be half read
 _SPACE = re.compile(r"[ \t\r\n]*")
 _BETWEEN = re.compile("[\\s,\0\ufeff]*")  # joined files bring their BOMs, and a crash can leave zeros
+_HALF_TOKEN = re.compile(r"[\w.+\\-]{0,32}\s*\Z")
+_INDENTED = re.compile(r"[\[{]\n[ \t]")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _REQUEST_LINE = re.compile(rf'(?<=\n)\{{ ?"(?:{"|".join(SPAN_KEYS + LOG_KEYS)})"')
 _DECODER = json.JSONDecoder()
@@ -174,11 +176,10 @@ class Documents:
                 if self._ended or end < len(self._text) - _LONGEST_TOKEN:
                     break
             except json.JSONDecodeError as error:
-                if not error.msg.startswith("Unterminated") and error.pos < len(self._text) - _LONGEST_TOKEN:
-                    raise _Unreadable("damaged JSON") from None
+                if not error.msg.startswith("Unterminated") and not _HALF_TOKEN.match(self._text, error.pos):
+                    raise _Unreadable(self._damage_at(error.pos)) from None
                 if self._ended:
-                    cut = "\n" not in self._text[error.pos :].rstrip()
-                    raise _Unreadable("cut short" if cut else "damaged JSON") from None
+                    raise _Unreadable("cut short") from None
             except (RecursionError, ValueError):
                 raise _Unreadable("damaged JSON") from None
             if self._ahead() >= limit:
@@ -192,6 +193,12 @@ class Documents:
                 raise _Unreadable("damaged JSON") from None
         self._move(end)
         return value, size
+
+    def _damage_at(self, place: int) -> str:
+        if not _INDENTED.match(self._text, self._at):
+            return "damaged JSON"
+        line = self._line + self._text.count("\n", self._at, place)
+        return f"damaged JSON, noticed on line {line}"
 
     def _skip_damage(self, line: int) -> int:
         """Move to the next line that can start a document, and return the last line with text that was passed."""

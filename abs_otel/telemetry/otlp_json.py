@@ -110,6 +110,8 @@ def _attributes(pairs: Any, nesting: int) -> Attributes:
 def _value(node: Any, nesting: int) -> Any:
     if not isinstance(node, dict):
         return node if isinstance(node, str) else None
+    if type(string := node.get("stringValue")) is str:  # nearly all are
+        return string
     for kind, value in node.items():
         if value is None:
             continue

@@ -10,6 +10,8 @@ from opentelemetry.sdk.logs.export import ConsoleLogRecordExporter, SimpleLogRec
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace.export import ConsoleSpanExporter
 
+from abs_otel.engine import assemble_all
+from abs_otel.spec.settings import MonitorSettings
 from abs_otel.telemetry import Event, Log, Span, sources
 from tests.telemetry.samples import NOON, SPAN, TRACE, expected_spans, sdk_spans
 
@@ -125,6 +127,16 @@ def test_a_chat_log_is_one_model_call(read):
     assert json.loads(span.attributes["gen_ai.output.messages"]) == [
         {"role": "assistant", "parts": [{"type": "text", "content": "It was sent."}]}
     ]
+
+
+@pytest.mark.parametrize("length", [2, 3, 4, 5, 9])
+@pytest.mark.parametrize("named", [{}, {"id": "conv-1"}])
+def test_every_message_of_a_chat_log_is_a_step_however_the_log_ends(read, length, named):
+    messages = (CHAT + CHAT[1:])[:length]
+    (conversation,) = assemble_all(read({"messages": messages} | named), MonitorSettings())
+    assert [step.actor for step in conversation.steps] == [message["role"] for message in messages[1:]]
+    assert {step.target for step in conversation.steps if step.actor == "tool"} <= {"get"}
+    assert not conversation.gaps
 
 
 def test_chat_logs_with_no_id_are_told_apart_the_same_way_every_time(read):

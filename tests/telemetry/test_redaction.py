@@ -1,12 +1,15 @@
 import json
 import re
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from abs_otel.engine import assemble_all
 from abs_otel.errors import InputError
-from abs_otel.telemetry import Event, Log, Span, otlp
+from abs_otel.spec.settings import MonitorSettings
+from abs_otel.telemetry import Event, Log, Span, otlp, sources
 from abs_otel.telemetry.redaction import Redactor
 
 KEY = b"k" * 32
@@ -158,6 +161,20 @@ def test_bad_settings_are_named():
         Redactor([], ["(?=a)"], KEY)
     with pytest.raises(InputError, match="'iban' is not one of email, card, phone"):
         Redactor(["iban"], [], KEY)
+
+
+@pytest.mark.parametrize("name", ["openai-agents.openinference", "openai.otel-events", "google-adk.native"])
+def test_a_redacted_recording_has_the_same_steps_and_gaps(name):
+    def story(records):
+        conversations = assemble_all(records, MonitorSettings())
+        return [(c.id, c.gaps, [(s.actor, s.action, s.target) for s in c.steps]) for c in conversations]
+
+    path = Path(__file__).parents[1] / "data/recordings" / name / "otlp.jsonl.gz"
+    records = [record for batch in sources.read(str(path)) for record in batch.records]
+    redacted = Redactor(["email", "card", "phone"], [r"\b4417\b"], KEY).redact(records)
+    assert re.search(r"\b4417\b", repr(records))
+    assert not re.search(r"\b4417\b", repr(redacted))
+    assert story(redacted) == story(records)
 
 
 def outline(value):

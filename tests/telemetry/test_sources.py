@@ -101,6 +101,12 @@ def test_a_damaged_line_costs_no_other_wherever_the_cut_falls(read):
         assert warnings in (["line 3: damaged JSON"], ["line 3: cut short"]), length
 
 
+def test_a_mistake_in_an_indented_document_is_located(read):
+    typed = b'{\n  "resourceSpans": [\n    {},\n  ]\n}\n'
+    assert read(TEXT + typed + TEXT) == (SPANS * 2, ["lines 4 to 8: damaged JSON, noticed on line 7"])
+    assert read(TEXT + b'{"resourceSpans": [],}') == (SPANS, ["line 4: damaged JSON"])
+
+
 def test_other_lines_are_reported_by_number(read):
     data = b"\n".join([b"starting", b"ready", LINES[0], b'{"level": "info"}', b"[INFO] x", *LINES[1:]])
     assert read(data) == (SPANS, ["lines 1 to 2: not JSON", "line 4: not a trace", "line 5: damaged JSON"])

@@ -23,7 +23,7 @@ def read_span(log: Node, position: int) -> Span:
     given = next((log[key] for key in _ID_KEYS if log.get(key) not in (None, "")), None)
     conversation = f"chat-{position}-{derived_id(whole, 4)}" if given is None else str(given)
     replied = messages[-1]["role"] == "assistant"
-    attributes = plain_attributes(log.get("attributes")) | {
+    attributes = plain_attributes(extra if isinstance(extra := log.get("attributes"), dict) else None) | {
         "gen_ai.operation.name": "chat",
         "gen_ai.conversation.id": conversation,
         "gen_ai.input.messages": _json(messages[:-1]) if replied else whole,
