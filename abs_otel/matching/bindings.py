@@ -47,7 +47,7 @@ class Bindings:
         facts: Facts = {("service", fold(service)) for service in conversation.services}
         facts.update(("agent", fold(agent)) for agent in conversation.agents)
         for key, values in conversation.attributes.items():
-            facts.update(_attribute(key, value) for value in values)
+            facts.update(("attribute", key, value) for value in values)
         for step in conversation.steps if self._selectors else ():
             for name in self._selectors_for(step.actor, step.action, step.target):
                 if _has_arguments(self._selectors[name], step):
@@ -91,12 +91,8 @@ def _needs(name: str, binding: AppliesTo) -> list[_Fact]:
     """The rarest kind of fact comes first, because the index uses that one."""
     needs: list[_Fact] = [("step", name)] if binding.step else []
     needs += [("agent", fold(binding.agent))] if binding.agent else []
-    needs += [_attribute(key, as_text(value)) for key, value in binding.attributes.items()]
+    needs += [("attribute", key, as_text(value)) for key, value in binding.attributes.items()]
     return needs + ([("service", fold(binding.service))] if binding.service else [])
-
-
-def _attribute(key: str, value: str) -> _Fact:
-    return "attribute", key, value.lower() if value in ("True", "False") else value
 
 
 def _why(binding: AppliesTo) -> str:

@@ -8,7 +8,7 @@ something else.
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -51,6 +51,13 @@ class _Profile:
     counts: Counter[str]
     words: Vector
 
+    def starts(self) -> set[str]:
+        return {word[:end] for word in self.counts for end in range(3, len(word) + 1)}
+
+    def usual(self) -> list[str]:
+        """Not the particulars of one example, such as the product that it names."""
+        return [word for word, count in self.counts.items() if count > 1]
+
 
 class Similarity:
     def __init__(
@@ -78,9 +85,10 @@ class Similarity:
         for row, column in np.argwhere(np.triu(cosines >= _ALIKE, k=1)):
             one, other = self._profiles[row], self._profiles[column]
             if one.session is not None and other.session is not None:
+                starts = _starts((one, other))
                 own = {
-                    one.session: _keywords(one, one.counts, [other]),
-                    other.session: _keywords(other, other.counts, [one]),
+                    one.session: _keywords(one, one.usual(), starts),
+                    other.session: _keywords(other, other.usual(), starts),
                 }
                 applies_to = {name: {"user_says": any_of_pattern(words)} for name, words in own.items() if words}
                 found.append(Alike((one.session, other.session), float(cosines[row, column]), applies_to))
@@ -89,8 +97,12 @@ class Similarity:
     def keywords(self, session: str, text: str | None = None) -> list[str]:
         """Words for a `user_says`: those of the text, or else of the session, that set it apart from the others."""
         profile = next(profile for profile in self._profiles if profile.session == session)
-        words = profile.counts if text is None else words_of(text[:_TEXT_LENGTH])
-        return _keywords(profile, words, [other for other in self._profiles if other is not profile])
+        words = profile.usual() if text is None else words_of(text[:_TEXT_LENGTH])
+        return _keywords(profile, words, self._starts)
+
+    @cached_property
+    def _starts(self) -> Counter[str]:
+        return _starts(self._profiles)
 
     def _profile(self, session: str | None, title: str, lines: list[str]) -> _Profile:
         title, *lines = (_clean(text[:_TEXT_LENGTH]) for text in (title, *lines))
@@ -98,7 +110,7 @@ class Similarity:
         mean = self._embed(title) * np.float32(max(len(lines), 1) ** 0.5)
         for line in lines:
             mean += self._embed(line)
-        counts = Counter(word for text in (title, *lines) for word in dict.fromkeys(words_of(text)))
+        counts = Counter(word for text in (title, title, *lines) for word in dict.fromkeys(words_of(text)))
         return _Profile(session, unit(mean), counts, directions(word_vectors(counts)))
 
     def _nearest(self, text: str) -> Nearest:
@@ -120,12 +132,16 @@ def _clean(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _keywords(profile: _Profile, words: Iterable[str], others: Sequence[_Profile]) -> list[str]:
-    """Of the words, those that best stand for the session and start no word of the others."""
-    taken = {word for other in others for word in other.counts}
-    own = [word for word in dict.fromkeys(words) if len(word) > 2 and not any(w.startswith(word) for w in taken)]
+def _keywords(profile: _Profile, words: Iterable[str], starts: Counter[str]) -> list[str]:
+    """The words that best stand for the session and start no word of another. `starts` counts its own as well."""
+    ours = profile.starts()
+    own = [word for word in dict.fromkeys(words) if len(word) > 2 and starts[word] <= (word in ours)]
     vectors = word_vectors(own)
     # The session's words decide, whichever model made its mean.
     topic = unit(np.array(list(profile.counts.values()), dtype=np.float32) @ word_vectors(profile.counts))
     ranked = sorted(zip(vectors @ topic, directions(vectors) @ topic, own, strict=True), reverse=True)
     return [word for _, cosine, word in ranked if cosine >= _ON_TOPIC][:_KEYWORDS]
+
+
+def _starts(profiles: Iterable[_Profile]) -> Counter[str]:
+    return Counter(start for profile in profiles for start in profile.starts())

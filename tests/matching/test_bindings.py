@@ -24,7 +24,7 @@ def match(bindings, seen, **settings):
             {"attributes": {"tier": ["new", "gold"]}},
             {"attributes": {"tier": ["Gold"]}},
         ),
-        ({"attributes": {"beta": True}}, {"attributes": {"beta": ["True"]}}, {"attributes": {"beta": ["false"]}}),
+        ({"attributes": {"beta": True}}, {"attributes": {"beta": ["true"]}}, {"attributes": {"beta": ["false"]}}),
         ({"attributes": {"shard": 3}}, {"attributes": {"shard": ["3"]}}, {"attributes": {"zone": ["3"]}}),
         ({"service": "a", "agent": "b"}, {"services": ["a"], "agents": ["b"]}, {"agents": ["b"]}),
         ({"service": "a", "user_says": "Hi"}, {"services": ["a"]}, {"services": ["b"]}),

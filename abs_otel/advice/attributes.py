@@ -1,0 +1,48 @@
+"""Raw attributes that may hold a conversation's ID under a name that no convention knows."""
+
+import re
+from collections import defaultdict
+from functools import lru_cache
+
+from abs_otel.telemetry.records import Record
+
+_ID_NAME = re.compile(
+    r"(conv(o|ersation)?|session|thread|chat|dialog(ue)?|ticket|case|room|user|customer)[._-]?(id|key)?$"
+)
+# The first is one connection to a tool server. The others name a project or a host's process.
+_NOT_CONVERSATIONS = ("mcp.", "langsmith.trace.", "process.", "thread.")
+_TRACES = 5000
+_KEYS = 50
+
+
+class IdCandidates:
+    def __init__(self) -> None:
+        self._values: dict[str, dict[str, set[str]]] = {}  # by key, then by trace
+
+    def watch(self, records: list[Record]) -> None:
+        for record in records:
+            for key, value in record.attributes.items():
+                if type(value) in (str, int) and _may_name_an_id(key):
+                    self._add(key, record.trace_id, str(value)[:200])
+
+    def best(self, without_id: set[str]) -> list[str]:
+        """The keys, likeliest first, that have one value in each of these traces and tell some of them apart."""
+        ranked = []
+        for key, traces in self._values.items():
+            values = [each for trace_id, each in traces.items() if trace_id in without_id]
+            distinct = len(set().union(*values))
+            if values and all(len(each) == 1 for each in values) and (distinct > 1 or len(values) <= 20):
+                is_person = bool(re.search("user|customer", key.lower()))
+                ranked.append((is_person, distinct == len(values), -len(values), key))
+        return [key for *_, key in sorted(ranked)]
+
+    def _add(self, key: str, trace_id: str, value: str) -> None:
+        if key in self._values or len(self._values) < _KEYS:
+            traces = self._values.setdefault(key, defaultdict(set))
+            if (trace_id in traces or len(traces) < _TRACES) and len(traces[trace_id]) < 2:
+                traces[trace_id].add(value)
+
+
+@lru_cache(maxsize=4096)
+def _may_name_an_id(key: str) -> bool:
+    return not key.startswith(_NOT_CONVERSATIONS) and _ID_NAME.search(key[-40:].lower()) is not None

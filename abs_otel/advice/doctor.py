@@ -1,0 +1,57 @@
+"""Why nothing fires: a survey of stored traffic, and findings with their fixes."""
+
+from collections.abc import Iterable
+from typing import get_args
+
+from msgspec import Struct
+
+from abs_otel.advice.attributes import IdCandidates
+from abs_otel.advice.finding import Finding, Severity
+from abs_otel.advice.guard_checks import check_guards
+from abs_otel.advice.matching_checks import check_matching
+from abs_otel.advice.survey import Survey
+from abs_otel.advice.telemetry_checks import check_telemetry, no_conversations
+from abs_otel.engine import Judgement, Rulebook
+
+_TRACES = 100_000
+
+
+class Diagnosis(Struct):
+    """All numbers but `records` count conversations. Findings come gravest first."""
+
+    records: int
+    conversations: int
+    with_id: int
+    with_content: int
+    matched: int
+    conventions: dict[str, int]
+    sessions: dict[str, dict[str, int]]  # by session, then by `matched_by`
+    findings: list[Finding]
+
+
+def diagnose(judgements: Iterable[Judgement], rulebook: Rulebook, records: int, candidates: IdCandidates) -> Diagnosis:
+    # A global guard would otherwise hide every request that the other sessions miss.
+    everywhere = {name for name in rulebook.sessions if rulebook.settings.of(name).applies_to == "all"}
+    survey = Survey(everywhere if len(everywhere) < len(rulebook.sessions) else ())
+    without_id: set[str] = set()
+    for judgement in judgements:
+        survey.add(judgement)
+        if not judgement.conversation.identified and len(without_id) < _TRACES:
+            without_id.add(judgement.conversation.id)
+    findings = [no_conversations(records)]
+    if survey.conversations:
+        findings = [
+            *check_guards(survey, rulebook),
+            *check_telemetry(survey, rulebook.settings, candidates.best(without_id)),
+            *check_matching(survey, rulebook),
+        ]
+    return Diagnosis(
+        records,
+        survey.conversations,
+        survey.identified,
+        survey.with_content,
+        survey.matched,
+        dict(survey.conventions.most_common()),
+        {name: dict(survey.matches.get(name, {})) for name in rulebook.sessions},
+        sorted(findings, key=lambda finding: get_args(Severity).index(finding.severity)),
+    )

@@ -1,0 +1,107 @@
+"""Sessions drafted from stored traffic, with no language model. The counts in a draft come from the real guards."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from abs_otel.advice.drafts import Candidate, Draft
+from abs_otel.advice.flows import Flow, Move, Path, find_flows, move_of, path_of
+from abs_otel.advice.identifiers import find_identifiers
+from abs_otel.advice.nearness import name_words
+from abs_otel.advice.vocabulary import telling_words
+from abs_otel.conversation.model import Conversation
+from abs_otel.matching import Match
+from abs_otel.rules import Guards
+from abs_otel.spec import MonitorSettings, Session
+
+_SAMPLE = 100  # conversations a flow, for its words and IDs
+_NEVER_HELD = 0.8
+_MOST_NEVERS = 5
+
+Traffic = Callable[[], Iterable[Conversation]]
+"""Gives the same conversations each time, so that they need not all be in memory."""
+
+
+@dataclass
+class Lesson:
+    conversations: int
+    without_moves: int
+    drafts: list[Draft]
+
+
+def learn(traffic: Traffic, least_share: float) -> Lesson:
+    """Drafts a session for each flow that has at least this share of the conversations with a call or hand-off."""
+    paths: Counter[Path] = Counter()
+    labels: dict[Move, str] = {}
+    for conversation in traffic():
+        paths[path_of(conversation)] += 1
+        for step in conversation.steps:
+            if move := move_of(step):
+                labels.setdefault(move, step.target or "")
+    total, without_moves = paths.total(), paths.pop((), 0)
+    flows = [flow for flow in find_flows(paths) if flow.count() >= least_share * paths.total()]
+    flow_of = {path: number for number, flow in enumerate(flows) for path in flow.paths}
+
+    def by_flow() -> Iterator[tuple[int | None, Conversation]]:
+        return ((flow_of.get(path_of(conversation)), conversation) for conversation in traffic())
+
+    samples: defaultdict[int | None, list[Conversation]] = defaultdict(list)
+    for number, conversation in by_flow():
+        if len(samples[number]) < _SAMPLE:
+            samples[number].append(conversation)
+
+    drafts: list[Draft] = []
+    for number, flow in enumerate(flows):
+        others = [conversation for other, sample in samples.items() if other != number for conversation in sample]
+        mark = _mark(flow, flows)
+        subject = name_words(labels[mark])
+        name = _name(mark, subject, {draft.name for draft in drafts})
+        identifiers, words = (
+            find_identifiers(flow.core, samples[number]),
+            telling_words(samples[number], others, subject),
+        )
+        draft = Draft(name, flow, labels, identifiers, subject, words)
+        draft.candidates = list(_candidates(draft, flows))
+        drafts.append(draft)
+    _try_out(drafts, by_flow())
+    return Lesson(total, without_moves, drafts)
+
+
+def _mark(flow: Flow, flows: list[Flow]) -> Move:
+    """The move that other flows have least: a call before a hand-off, and the last of equals."""
+    return min(reversed(flow.core), key=lambda move: (sum(move in other.core for other in flows), move[0] != "calls"))
+
+
+def _name(mark: Move, subject: list[str], taken: set[str]) -> str:
+    words = " ".join(subject)[:60].strip() or "unnamed"
+    name = words.capitalize() if mark[0] == "calls" else f"Hand-off to {words}"
+    return next(each for n in range(1, len(taken) + 2) if (each := name if n == 1 else f"{name} {n}") not in taken)
+
+
+def _candidates(draft: Draft, flows: list[Flow]) -> Iterator[Candidate]:
+    flow = draft.flow
+    opening = [{"actor": "user", "action": "says"}] * (len(flow.core) == 1)
+    yield Candidate({"type": "sequence", "order": [*opening, *map(draft.selector, flow.core)]})
+    for identifier in draft.identifiers:
+        yield Candidate({"type": "variable_consistency", "variable": identifier.name})
+    foreign = dict.fromkeys(move for other in flows if other is not flow for move in reversed(other.core))
+    rare = [move for move in foreign if flow.count() - flow.count(move) >= _NEVER_HELD * flow.count()]
+    for move in rare[:_MOST_NEVERS]:
+        yield Candidate({"type": "never", "match": draft.selector(move)})
+
+
+def _try_out(drafts: list[Draft], traffic: Iterable[tuple[int | None, Conversation]]) -> None:
+    """Judges each conversation by its flow's draft, and drops the rules that failed more often than they held."""
+    sessions = [
+        Session.model_validate(
+            draft.session() | {"evaluations": [each.rule | {"id": str(n)} for n, each in enumerate(draft.candidates)]}
+        )
+        for draft in drafts
+    ]
+    guards = Guards(sessions, MonitorSettings())
+    for number, conversation in traffic:
+        if number is not None:
+            for verdict in guards.judge(conversation, Match(drafts[number].name, "attribute", "")):
+                drafts[number].candidates[int(verdict.rule)].verdicts[verdict.verdict] += 1
+    for draft in drafts:
+        draft.candidates = [each for each in draft.candidates if each.verdicts["pass"] >= each.verdicts["fail"]]

@@ -1,0 +1,75 @@
+"""Findings on the traffic itself: what its spans leave out, and tools that may have been misread."""
+
+from collections.abc import Iterator
+
+from abs_otel.advice import hints
+from abs_otel.advice.finding import Finding, counted
+from abs_otel.advice.survey import Survey
+from abs_otel.advice.writing import config_lines
+from abs_otel.names import fold
+from abs_otel.spec import MonitorSettings
+
+_GAPS = {
+    "limit": ("passed a limit on steps or nesting", "Raise monitor.limits.steps or monitor.limits.nesting."),
+    "dropped_attributes": (
+        "lost attributes to the SDK's limit",
+        "In the agent, set OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=10000.",
+    ),
+    "cut": (
+        "had content cut short",
+        "In the agent, unset OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT and OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT.",
+    ),
+    "sampled": (
+        "came from sampled traces",
+        "In the agent, set OTEL_TRACES_SAMPLER=always_on, and sample after abs-otel.",
+    ),
+}
+
+
+def no_conversations(records: int) -> Finding:
+    return Finding(
+        "no_conversations",
+        "problem",
+        f"No conversation was found among {counted(records, 'record')}, so nothing can be checked.",
+        "Check --since, --until and monitor.ignore_spans, and that the agent's model calls are instrumented. "
+        f"Model calls without content have no steps. {hints.turn_content_on([])}",
+    )
+
+
+def check_telemetry(survey: Survey, settings: MonitorSettings, id_keys: list[str]) -> Iterator[Finding]:
+    total = counted(survey.conversations, "conversation")
+    if hidden := survey.conversations - survey.with_content:
+        message = f"No message content in {hidden:,} of {total}. {hints.NO_CONTENT}"
+        yield Finding("no_content", "warning", message, hints.turn_content_on(survey.hidden_in))
+    if nameless := survey.conversations - survey.identified:
+        yield _no_id(f"No ID in {nameless:,} of {total}. {hints.NO_ID}", settings, id_keys)
+    for kind, (what, fix) in _GAPS.items():
+        if count := survey.gaps[kind]:
+            message = f"{count:,} of {total} {what}. Rules that need what is missing are inconclusive."
+            yield Finding(kind, "warning", message, fix)
+    yield from _doubtful_handoffs(survey, settings)
+
+
+def _no_id(message: str, settings: MonitorSettings, id_keys: list[str]) -> Finding:
+    if not id_keys:
+        return Finding("no_id", "warning", message, hints.SET_AN_ID)
+    others = f" (or {', '.join(id_keys[1:4])})" if id_keys[1:] else ""
+    config = config_lines({"conversation_keys": [*settings.conversation_keys, id_keys[0]]})
+    return Finding(
+        "no_id", "warning", message, f"The attribute {id_keys[0]}{others} looks like the ID. Name it:", config
+    )
+
+
+def _doubtful_handoffs(survey: Survey, settings: MonitorSettings) -> Iterator[Finding]:
+    answered = set(map(fold, settings.handoffs))
+    for tool, target in survey.handoff_tools:
+        keys = [key for name, key in survey.handoff_arguments if name == tool]
+        if keys and fold(tool) not in answered:
+            yield Finding(
+                "doubtful_handoff",
+                "warning",
+                f"Is {tool} a hand-off? It is read as one, to {target}, but it takes {', '.join(keys[:5])}. "
+                "Rules on calls do not see a hand-off.",
+                f"If it is an ordinary tool, keep it a call. If it is a hand-off, write {target} in place of false:",
+                config_lines({"handoffs": {tool: False}}),
+            )
