@@ -12,7 +12,7 @@ from abs_otel.rules.consistency import consistent
 from abs_otel.rules.expected import expected
 from abs_otel.rules.findings import Finding, passed
 from abs_otel.rules.groups import group
-from abs_otel.rules.observed import templated
+from abs_otel.rules.observed import templated, with_latest
 from abs_otel.rules.places import Places
 from abs_otel.rules.selectors import Pick, pick
 from abs_otel.rules.trace import Trace
@@ -87,10 +87,10 @@ class Compiler:
             case rules.ToolCall():
                 call = self.call(rule, n)
                 return partial(calls.tool_call, call, self._used(call.arguments), places, n)
-            case rules.TextMetric():
-                return partial(scoring.metric, rule, places, n)
-            case rules.Judged():
-                return partial(scoring.judged, rule, places, n)
+            case rules.TextMetric() | rules.Judged():
+                score = partial(scoring.score, places, n)
+                used = self._used(rule.written() | {"when": None, "dataset": None})
+                return partial(with_latest, rule, used, score) if used else partial(score, rule)
         return partial(content.check, *self._content(rule), places, n)
 
     def _content(self, rule: Rule) -> tuple[content.Test, list[Variable]]:

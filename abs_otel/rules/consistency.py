@@ -9,6 +9,9 @@ from abs_otel.rules.values import Variable, equal, is_supplied, was_spelled_out
 
 _SOURCES: frozenset[StepKind] = frozenset(("user", "result"))
 _USES: frozenset[StepKind] = frozenset(("assistant", "call"))
+# Explaining one takes a pass over the conversation.
+_MOST_FAULTS = 20
+_LOST_CONTENT = ("content_off", "redacted", "cut", "dropped_attributes", "limit")
 _WORD = re.compile(r"\w+")
 
 
@@ -20,18 +23,21 @@ def consistent(variable: Variable, given: dict[int, str], trace: Trace) -> Findi
     if strict and (different := _different(variable, given, trace)):
         return different
     seen: dict[str, int] = {}
+    faults: list[Finding] = []
     for index, step in enumerate(trace.steps):
-        if step.actor != "assistant" or step.partial:
+        if step.actor != "assistant" or step.partial or len(faults) >= _MOST_FAULTS:
             continue
         for value in variable.values(step):
-            if value.lower() in seen:
+            if value in seen or len(faults) >= _MOST_FAULTS:
                 continue
-            if not (variable.is_quantity or is_supplied(value, trace, index)):
-                unsupplied = _unsupplied(variable, value, index, seen, trace)
-                if unsupplied is not None:
-                    return unsupplied
-            seen[value.lower()] = index
-    return _kept(variable, seen, strict, trace)
+            fine = variable.is_quantity or is_supplied(value, trace, index)
+            if fault := None if fine else _unsupplied(variable, value, index, seen, trace):
+                faults.append(fault)
+            else:
+                seen[value] = index
+    if failures := [fault for fault in faults if fault.outcome == "fail"]:
+        return failed(failures[0].reason, *dict.fromkeys(fault.evidence[0] for fault in failures), wait="settle")
+    return faults[0] if faults else _kept(variable, seen, strict, trace)
 
 
 def _different(variable: Variable, given: dict[int, str], trace: Trace) -> Finding | None:
@@ -50,18 +56,19 @@ def _different(variable: Variable, given: dict[int, str], trace: Trace) -> Findi
 
 def _unsupplied(variable: Variable, value: str, index: int, seen: dict[str, int], trace: Trace) -> Finding | None:
     """None if the agent may use this value all the same."""
-    if any(equal(value, other) for other in seen) or was_spelled_out(value, trace, index):
+    known = [*seen, *variable.examples] if trace.scripted else seen
+    if any(equal(value, other) for other in known) or was_spelled_out(value, trace, index):
         return None
     what = f"{variable.name} {clip(value)}"
-    if hidden := _hidden_source(trace, index):
+    if not trace.scripted and (hidden := _hidden_source(trace, index)):
         return undecided("gap", f"The assistant used {what}, whose source may be missing. {hidden}", index)
-    known = [v for step in trace.steps[:index] if step.actor != "assistant" for v in variable.values(step)]
-    if variable.from_agent and not known and not seen:
+    supplied = [v for step in trace.steps[:index] if step.actor != "assistant" for v in variable.values(step)]
+    if variable.from_agent and not supplied and not seen:
         return None
     words = _WORD.findall(value[:200])
     if not variable.finder.reads_text and len(words) > 1 and any(is_supplied(word, trace, index) for word in words):
         return undecided("unclear", f"The assistant used {what}, of which only a part was supplied.", index)
-    earlier = list(dict.fromkeys(known))[-3:] or [other.upper() for other in list(seen)[-3:]]
+    earlier = [other for other in dict.fromkeys(supplied or seen) if other != value][-3:]
     reason = (
         f"Expected each {variable.name} to come from the user, a tool or the system prompt, "
         f"but {clip(value)} first appeared when {trace.told(index)}."
@@ -77,6 +84,11 @@ def _hidden_source(trace: Trace, index: int) -> str | None:
     for position, step in enumerate(earlier):
         if step.partial and step.actor != "assistant":
             return f"An earlier step was not recorded in full ({trace.place(position)})."
+    for gap in trace.conversation.gaps:
+        # Lost content that belongs to no step may be the system prompt.
+        nearby = trace.steps[max(gap.start - 1, 0) : gap.end + 1]
+        if gap.kind in _LOST_CONTENT and not gap.missing and gap.start <= index and not any(s.partial for s in nearby):
+            return gap.detail
     # Calls of one reply stand before all of their results.
     while earlier and earlier[-1].action == "calls" and trace.steps[index].action != "says":
         earlier.pop()

@@ -4,13 +4,12 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import orjson
-
 from abs_otel.conversation.model import Step
 from abs_otel.errors import InputError
 from abs_otel.rules import patterns
 from abs_otel.rules.findings import Finding, broken, failed, passed, undecided
 from abs_otel.rules.observed import Observed
+from abs_otel.rules.payloads import parsed
 from abs_otel.rules.places import Place, Places
 from abs_otel.rules.selectors import content_of, text_of
 from abs_otel.rules.trace import Trace, clip
@@ -62,13 +61,6 @@ def schema(written: dict[str, Any]) -> Test:
     return test
 
 
-def parsed(content: Any) -> Any:
-    try:
-        return orjson.loads(content) if isinstance(content, str) else content
-    except orjson.JSONDecodeError:
-        return content
-
-
 def check(test: Test, variables: list[Variable], places: Places, n: int | None, trace: Trace) -> Finding:
     place = places.place(n, trace)
     if isinstance(place, Finding):
@@ -79,7 +71,8 @@ def check(test: Test, variables: list[Variable], places: Places, n: int | None, 
     def one(index: int) -> Finding:
         step = trace.steps[index]
         if step.partial or (step.error and step.content is None):
-            return undecided("gap", f"The content of {subject} was not recorded ({trace.place(index)}).", index)
+            reason = f"The content of {subject} was not recorded ({trace.place(index)})."
+            return broken("evaluator.missing_input", reason) if trace.scripted else undecided("gap", reason, index)
         tried = [test(step, values) for values in observed.bindings(index)]
         if met := next((wish for ok, wish in tried if ok), None):
             return passed(f"Expected {subject} {met}, and it held ({trace.place(index)}).", index)

@@ -8,12 +8,11 @@ from abs_otel.rules.verdict import Wait
 
 
 def never(pick: Pick, trace: Trace) -> Finding:
-    possible = None
-    for index, fit in pick.scan(trace, wanted=False):
-        if fit == YES:
-            return failed(f"Expected no `{pick.words}`, but {trace.told(index)}.", index, wait=_wait(trace, index))
-        possible = index if possible is None else possible
-    return doubt(pick, trace, possible) or passed(f"No step is `{pick.words}`.")
+    fits = list(pick.scan(trace, wanted=False))
+    if certain := [index for index, fit in fits if fit == YES]:
+        reason = f"Expected no `{pick.words}`, but {trace.told(certain[0])}."
+        return failed(reason, *certain, wait=_wait(trace, certain))
+    return doubt(pick, trace, fits[0][0] if fits else None) or passed(f"No step is `{pick.words}`.")
 
 
 def eventually(pick: Pick, answers: Answers, trace: Trace) -> Finding:
@@ -34,7 +33,7 @@ def count(pick: Pick, least: int, most: int | None, answers: Answers, trace: Tra
         # The reason names the first one too many, so that it does not change as more follow.
         over = certain[most]
         reason = f"Expected `{pick.words}` at most {_times(most)}, but as number {most + 1} {trace.told(over)}."
-        return failed(reason, *certain[most:], wait=max((_wait(trace, i) for i in certain[: most + 1]), key=_slow))
+        return failed(reason, *certain[most:], wait=_wait(trace, certain))
     placed = [index for index, fit in pick.scan(trace, wanted=True) if fit == YES] if least else []
     unsure = next((index for index, fit in fits if fit != YES), None)
     if len(fits) < least:
@@ -76,13 +75,9 @@ def _too_few(pick: Pick, answers: Answers, trace: Trace, reason: str) -> Finding
     return excuse or failed(f"{reason} {ending}", *evidence)
 
 
-def _wait(trace: Trace, index: int) -> Wait:
+def _wait(trace: Trace, offences: list[int]) -> Wait:
     # A message may yet turn out to be a tool's inner work. A call is a step wherever it was made.
-    return "nothing" if trace.steps[index].action in ("calls", "hands_off") else "ancestors"
-
-
-def _slow(wait: Wait) -> bool:
-    return wait != "nothing"
+    return "nothing" if all(trace.steps[i].action in ("calls", "hands_off") for i in offences) else "ancestors"
 
 
 def _times(number: int) -> str:

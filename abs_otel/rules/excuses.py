@@ -29,7 +29,7 @@ def walked_away(trace: Trace, wanted: Pick) -> Finding | None:
         reason = f"No `{wanted.words}`, but the last message was not recorded in full, and may be a question."
         return undecided("gap", reason, last)
     if step.action == "asks" or verbs.of(text_of(step)).asks >= MAYBE:
-        reason = f"The user did not answer, so `{wanted.words}` never came. In the last step {trace.told(last)}."
+        reason = f"`{wanted.words}` never came, but it may have been the user's turn: last, {trace.told(last)}."
         return undecided("abandoned", reason, last)
     return None
 

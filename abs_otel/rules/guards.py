@@ -109,7 +109,7 @@ class _Compiled:
         self.dormant: list[tuple[str, str]] = []
         self.warnings: list[str] = []
         for entry in listed:
-            why = liveness.why_dormant(entry, compiler, variables, own)
+            why = liveness.why_dormant(entry, compiler, own)
             self.warnings += [f"`{entry.name}`: {text}" for text in liveness.warnings(entry, compiler, variables)]
             if why is not None:
                 self.dormant.append((entry.name, why))

@@ -6,7 +6,7 @@ from typing import Any
 
 from abs_otel.rules.checks import Compiler
 from abs_otel.rules.entries import Entry
-from abs_otel.rules.scoring import is_reference, looks_like_reference
+from abs_otel.rules.scoring import is_reference
 from abs_otel.rules.values import Variable, is_whole_placeholder
 from abs_otel.spec import Rule, rules, when
 from abs_otel.spec.settings import SessionSettings
@@ -18,9 +18,7 @@ _GIVE_PATTERN = "Give it a `pattern` under the session's `variables` in the conf
 _PROMPT_FIELDS = {"criteria", "response", "context", "query", "trace"}
 
 
-def why_dormant(
-    entry: Entry, compiler: Compiler, variables: Mapping[str, Variable], settings: SessionSettings
-) -> str | None:
+def why_dormant(entry: Entry, compiler: Compiler, settings: SessionSettings) -> str | None:
     captured = {name for behavior in compiler.places.behaviors for name in behavior.capture or ()}
     for rule in entry.rule.walk():
         if name := next(when.variables(when.parse(rule.when)), None) if rule.when else None:
@@ -28,8 +26,8 @@ def why_dormant(
         used = list(_needs(rule, entry.behavior, compiler))
         if name := next((name for name in used if name not in captured), None):
             return f"it needs {name} from a dataset row or --var"
-        filled_live = isinstance(rule, rules.Contains | rules.ExactMatch | rules.Regex | rules.ToolCall)
-        if used and not filled_live:
+        own_words = isinstance(rule, rules.TextMetric) and rule.ground_truth == "self"
+        if used and (own_words or rule.selectors() or isinstance(rule, rules.Schema)):
             return f"it needs the scripted value of {used[0]}"
     if compiler.is_skipped(entry.rule):
         return f"`{entry.rule.when}` is false"
@@ -83,22 +81,15 @@ def warnings(entry: Entry, compiler: Compiler, variables: Mapping[str, Variable]
             forbids = isinstance(rule, rules.Never) or (isinstance(rule, rules.Count) and rule.max is not None)
             if pick.stated_only:
                 yield f"`{pick.words}` is inconclusive unless spans state steps with abs.actor and abs.action"
-            elif pick.unreadable and (forbids or (isinstance(rule, rules.Precedes) and selector is rule.then)):
-                yield f"text cannot show `{pick.action}`, so this cannot fail. Give that behavior a `matches_when`"
+            elif pick.unreadable and (forbids or isinstance(rule, rules.Precedes)):
+                yield f"text cannot show `{pick.action}`, so any message may be it. Give that behavior a `matches_when`"
+            elif pick.needs_script:
+                yield f"the `matches_when` of `{pick.words}` needs a judge or a variable, so it is undecided live"
         if isinstance(rule, rules.VariableConsistency):
             variable = variables[rule.variable]
             if variable.is_quantity and variable.mode != "strict":
                 yield f"{variable.name} is an amount or a date, so it is not checked live. {_GIVE_PATTERN}"
             elif not variable.finder.reads_text:
                 yield f"{variable.name} has no shape, so it is seen in arguments but not in text. {_GIVE_PATTERN}"
-        written = rule.written() if isinstance(rule, rules.Judged | rules.TextMetric) else {}
-        for key in ("query", "context", "response", "ground_truth"):
-            text = written.get(key)
-            if (
-                isinstance(text, str)
-                and looks_like_reference(text)
-                and not is_reference(text, compiler.places.behaviors)
-            ):
-                yield f"`{key}: {text}` names no behavior or actor, so it is taken as literal text"
     if entry.rule.blocking and entry.behavior is None:
         yield "`blocking` has no effect on a rule that belongs to no behavior"

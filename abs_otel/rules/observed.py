@@ -1,12 +1,15 @@
 """On observed traffic, a captured example stands for the value that the conversation has."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import islice, product
-from typing import Any
+from typing import Any, TypeVar
 
 from abs_otel.rules.findings import Finding, undecided
 from abs_otel.rules.trace import Trace
 from abs_otel.rules.values import Variable, bare, is_supplied
+from abs_otel.spec import Rule
+
+R = TypeVar("R", bound=Rule)
 
 _RECENT = 16
 _COMBINATIONS = 64
@@ -45,6 +48,9 @@ class Observed:
             return undecided("gap", f"The conversation was not recorded in full, so {names} may have other values.")
         return None
 
+    def latest(self) -> dict[str, str]:
+        return {variable.name: next(reversed(values)) for variable, values in self._values.items()}
+
     def bindings(self, index: int) -> Iterator[dict[str, str]]:
         """What to try on a step: the values that it names itself, then the latest."""
         step = self._trace.steps[index]
@@ -58,9 +64,25 @@ class Observed:
 
 def _values(variable: Variable, trace: Trace, last: int) -> dict[str, None]:
     values = dict.fromkeys(value for step in trace.conversation.context for value in variable.values(step))
+    made_up = set()  # a result that echoes one of these does not make it real
     for index, step in enumerate(trace.steps[: last + 1]):
         for value in variable.values(step):
-            # A result may only echo what the agent made up, so a value that the agent used first does not count.
+            if value in values or value in made_up:
+                continue
             if step.actor != "assistant" or is_supplied(value, trace, index) or (variable.from_agent and not values):
                 values[value] = None
+            else:
+                made_up.add(value)
     return values
+
+
+def with_latest(rule: R, variables: list[Variable], check: Callable[[R, Trace], Finding], trace: Trace) -> Finding:
+    """Checks the rule with the latest value of each variable that it uses."""
+    observed = Observed(variables, trace, len(trace.steps) - 1)
+    if unknown := observed.hidden() or observed.lacking():
+        return unknown
+    values = observed.latest()
+    # A value goes into a judge's instructions, where a user's sentence must not.
+    if unfit := [name for name, value in values.items() if len(value) > 64 or len(value.split()) > 4]:
+        return undecided("no_value", f"The value of {unfit[0]} is too long to stand in a rule.")
+    return check(rule.bound(values, partial=True), trace)

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from itertools import takewhile
 
 from abs_otel.rules.counting import doubt, is_invisible, unclear
 from abs_otel.rules.excuses import Answers, already_supplied, walked_away
@@ -96,19 +97,17 @@ def _out_of_order(order: Sequence[Pick], cursors: list[int], trace: Trace) -> in
 
 
 def precedes(first: Pick, then: Pick, answers: Answers, trace: Trace) -> Finding:
-    cleared = first.first(trace, 0, YES)
+    cleared, possibly = first.first(trace, 0, YES), first.first(trace, 0, MAYBE)
     end = len(trace.steps) if cleared is None else cleared
-    possible = None
-    for index, fit in then.scan(trace, wanted=False):
-        if index > end:
-            break
-        if fit == YES:
-            maybe = first.first(trace, 0, MAYBE)
-            excuse = doubt(first, trace, maybe if maybe is not None and maybe < index else None, 0, index)
-            reason = f"Expected `{first.words}` before any `{then.words}`, but with none so far {trace.told(index)}."
-            return excuse or already_supplied(trace, first, answers, index) or failed(reason, index, wait="settle")
-        possible = index if possible is None else possible
-    return doubt(then, trace, possible, 0, end) or passed(f"No `{then.words}` came before `{first.words}`.")
+    early = dict(takewhile(lambda found: found[0] <= end, then.scan(trace, wanted=False)))
+    certain = [index for index, fit in early.items() if fit == YES]
+    if not certain:
+        held = passed(f"No `{then.words}` came before `{first.words}`.")
+        return doubt(then, trace, next(iter(early), None), 0, end) or held
+    offences = [index for index in certain if possibly is None or index <= possibly]
+    excuse = doubt(first, trace, None if offences else possibly, 0, certain[0])
+    reason = f"Expected `{first.words}` before any `{then.words}`, but with none so far {trace.told(certain[0])}."
+    return excuse or already_supplied(trace, first, answers, certain[0]) or failed(reason, *offences, wait="settle")
 
 
 def within(after: Pick, match: Pick, most: int, answers: Answers, trace: Trace) -> Finding:
@@ -121,8 +120,10 @@ def within(after: Pick, match: Pick, most: int, answers: Answers, trace: Trace) 
     possible, certain = list(fits), [index for index, fit in fits.items() if fit == YES]
     open_question: Finding | None = None
     for anchor, fit in anchors:
+        if open_question and anchor != anchors[0][0] and (after.is_message or fit != YES):
+            continue  # it could only raise one more doubt
         if (found := _next(certain, anchor, most)) is not None:
-            if found - anchor and (gap := trace.hiding(EVERY_KIND, anchor + 1, found)):
+            if gap := trace.hiding(EVERY_KIND, anchor + 1, found):
                 open_question = open_question or undecided(
                     "gap", f"{expected}; the steps between are unknown. {gap.detail}"
                 )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from abs_otel.matching.targets import Targets
 from abs_otel.rules.alignment import Aligner, has_failed, is_call
-from abs_otel.rules.findings import MAYBE, NO, YES, Finding, Fit, failed, undecided
+from abs_otel.rules.findings import YES, Finding, Fit, broken, undecided
 from abs_otel.rules.selectors import Pick, holds
 from abs_otel.rules.trace import Trace
 from abs_otel.spec import Behavior, Selector
@@ -28,12 +28,9 @@ class Places:
         self.replies = Pick(Selector(actor="assistant", action="says"), targets)
 
     def fit(self, n: int, trace: Trace, index: int) -> Fit:
-        behavior, pick, step = self.behaviors[n], self.picks[n], trace.steps[index]
-        fit = pick.fit(trace, index, wanted=True)
-        if not fit and behavior.actor == "user" and step.actor == "user" and is_spoken(behavior):
-            # How a user words it is not the agent's doing.
-            return MAYBE if step.action == "says" and behavior.matches_when is None else NO
-        return min(fit, holds(behavior.matches_when, step)) if fit and behavior.matches_when else fit
+        test = self.behaviors[n].matches_when
+        fit = self.picks[n].fit(trace, index, wanted=True)
+        return min(fit, holds(test, trace.steps[index])) if fit and test else fit
 
     def align(self, trace: Trace) -> list[int | None]:
         if trace.alignment is None:
@@ -46,19 +43,16 @@ class Places:
         """Where a rule on behavior `n` looks, or on the whole conversation if None; or why it has nowhere to look."""
         if n is None:
             replies = [index for index, _ in self.replies.scan(trace, wanted=True)]
-            nothing = failed if trace.scripted else lambda reason: undecided("not_reached", reason)
-            return self.hidden(None, trace) or (Place(replies) if replies else nothing("The assistant said nothing."))
+            return self.hidden(None, trace) or (Place(replies) if replies else _absent("No reply came.", trace))
         behavior, pick = self.behaviors[n], self.picks[n]
         if trace.scripted:
             index = self.align(trace)[n]
-            return (
-                failed(f"No step is `{pick.words}`, so there is nothing to check.") if index is None else Place([index])
-            )
+            return _absent(f"No step is `{pick.words}`.", trace) if index is None else Place([index])
         if hidden := self.hidden(n, trace):
             return hidden
         fits = self._all(n, trace) if self._is_unique(n) else self._aligned(n, trace)
         if not fits:
-            return undecided("not_reached", f"The conversation did not get to `{pick.words}`.")
+            return _absent(f"The conversation did not get to `{pick.words}`.", trace)
         steps = list(fits)
         if behavior.actor == "tool":
             # A result that failed and was tried again is not the one that the session describes.
@@ -112,6 +106,10 @@ class Places:
         ]
         start = max((at + 1 for at in aligned[:n] if at is not None and at < index), default=0)
         return self._all(n, trace, range(start, min((at for at in others if at > index), default=len(trace.steps))))
+
+
+def _absent(reason: str, trace: Trace) -> Finding:
+    return broken("evaluator.missing_input", reason) if trace.scripted else undecided("not_reached", reason)
 
 
 def is_spoken(behavior: Behavior) -> bool:

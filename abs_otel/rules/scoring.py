@@ -1,6 +1,5 @@
 """Rules that give a score: the text metrics and the judged rules, with the references that both take."""
 
-import re
 from collections.abc import Sequence
 
 from msgspec import structs
@@ -17,7 +16,6 @@ from abs_otel.spec.rules import Judged, TextMetric
 from abs_otel.spec.sessions import ACTORS, COMMUNICATION, VERBS
 from abs_otel.spec.variables import as_text
 
-_REFERENCE = re.compile(r"[A-Za-z_][\w-]*\.[a-z_]+|[A-Za-z]\w*_\w+")
 _OF_ONE_RESPONSE = ("Groundedness", "Relevance", "Coherence", "Fluency")
 
 
@@ -41,11 +39,11 @@ def is_reference(text: str, behaviors: Sequence[Behavior]) -> bool:
     return text == "self" or behavior_named(text, behaviors) is not None or (actor in ACTORS and action in VERBS)
 
 
-def looks_like_reference(text: str) -> bool:
-    return len(text) < 80 and _REFERENCE.fullmatch(text) is not None
+def score(places: Places, n: int | None, rule: TextMetric | Judged, trace: Trace) -> Finding:
+    return _judged(rule, places, n, trace) if isinstance(rule, Judged) else _metric(rule, places, n, trace)
 
 
-def metric(rule: TextMetric, places: Places, n: int | None, trace: Trace) -> Finding:
+def _metric(rule: TextMetric, places: Places, n: int | None, trace: Trace) -> Finding:
     def one(index: int) -> Finding:
         if rule.ground_truth != "self":
             truth = _resolve(rule.ground_truth, index, places, trace)
@@ -71,7 +69,7 @@ def metric(rule: TextMetric, places: Places, n: int | None, trace: Trace) -> Fin
         return missing.finding
 
 
-def judged(rule: Judged, places: Places, n: int | None, trace: Trace) -> Finding:
+def _judged(rule: Judged, places: Places, n: int | None, trace: Trace) -> Finding:
     if trace.ask is None:
         return broken("adapter.not_configured", "No judge was asked. See monitor.judges in the config.")
     place = places.place(n, trace)

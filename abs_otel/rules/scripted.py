@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from copy import copy
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from abs_otel.conversation.model import Conversation, Step
 from abs_otel.errors import InputError
@@ -13,14 +13,15 @@ from abs_otel.rules import patterns, values
 from abs_otel.rules.alignment import Aligner
 from abs_otel.rules.calls import argument_fault
 from abs_otel.rules.checks import Check, Compiler
-from abs_otel.rules.content import parsed
 from abs_otel.rules.entries import Entry, entries
 from abs_otel.rules.findings import MAYBE, NO, Finding, Fit, undecided
+from abs_otel.rules.payloads import parsed
 from abs_otel.rules.places import is_spoken
 from abs_otel.rules.questions import Answer, Ask, Question
 from abs_otel.rules.selectors import content_of, text_of
 from abs_otel.rules.trace import Trace
 from abs_otel.spec import Behavior, MatchesWhen, MonitorSettings, Rule, Session
+from abs_otel.spec.rules import Count
 from abs_otel.spec.sessions import COMMUNICATION, EXECUTION
 from abs_otel.spec.variables import Bindings, as_text, substitute
 
@@ -141,6 +142,7 @@ class Script:
             block = range(user + 1, following)
             turn = range(start, min((played[n] for n in users if played.get(n, -1) >= start), default=len(trace.steps)))
             aligner.place(block, turn)
+            self._take_final_reply(block, turn, trace, aligned)
             for n in block:
                 reasons[n] = "" if aligned[n] is not None else self._why_unmatched(n, trace, turn, aligned)
             start = max(
@@ -151,6 +153,13 @@ class Script:
         answers = [answer for key, answer in self._answers.items() if key.startswith("match ")]
         errors = list(dict.fromkeys(answer.reason for answer in answers if answer.score is None))
         return Alignment(aligned, skipped, reasons, errors, any(answer.mock for answer in answers))
+
+    def _take_final_reply(self, block: range, turn: range, trace: Trace, aligned: list[int | None]) -> None:
+        """A turn that ends in a reply means the answer that the user got, not a remark on the way to it."""
+        required = [n for n in block if not self.behaviors[n].optional]
+        if required and is_spoken(self.behaviors[required[-1]]) and (at := aligned[required[-1]]) is not None:
+            later = (index for index in reversed(range(at, turn.stop)) if self.fits(required[-1], trace.steps[index]))
+            aligned[required[-1]] = next(later, at)
 
     def _fit(self, n: int, trace: Trace, index: int) -> Fit:
         """Any reply fits any verb, but of several the one that reads like the verb fits best."""
@@ -179,7 +188,7 @@ class Script:
             if blocker := next((failures[n] for n in entry.blockers if n in failures), None):
                 found = undecided("blocked", f"It depends on a step whose blocking rule `{blocker}` failed.")
             else:
-                found = _strictly(check, trace)
+                found = _strictly(entry.rule, check, trace)
             result = _result(entry, found)
             if result.outcome == "fail":
                 failures[position] = entry.name
@@ -187,17 +196,21 @@ class Script:
         return results
 
 
-def _strictly(check: Check, trace: Trace) -> Finding:
-    """An inconclusive rule lets a run pass, so what the run had to show and did not is a failure."""
+def _strictly(rule: Rule, check: Check, trace: Trace) -> Finding:
+    """An inconclusive rule lets a run pass, so only a ban may be left undecided by what the run could not see."""
     found = check(trace)
-    if found.outcome == "inconclusive" and found.code == "gap" and trace.gaps:
-        visible = copy(trace)
-        visible.gaps = []
-        seen = check(visible)
-        if seen.outcome == "fail":
-            seen.reason += f" {trace.gaps[0].detail}"
-            return seen
-    return found
+    if found.outcome != "inconclusive" or found.code not in ("gap", "not_stated"):
+        return found
+    visible = copy(trace)
+    visible.gaps, visible.has_stated_steps = [], True
+    seen = check(visible)
+    if seen.outcome == "fail":
+        return structs.replace(seen, reason=f"{seen.reason} {found.reason}")
+    return found if any(map(_is_ban, rule.walk())) else seen
+
+
+def _is_ban(rule: Rule) -> bool:
+    return rule.type in ("never", "precedes", "none_of") or (isinstance(rule, Count) and rule.max is not None)
 
 
 def _result(entry: Entry, found: Finding) -> Result:

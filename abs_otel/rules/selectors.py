@@ -46,6 +46,7 @@ class Pick:
         self.is_call = self.kinds == {"call"}
         self.is_message = bool(self.kinds) and self.kinds <= _MESSAGES
         self.unreadable = self.action in UNREADABLE and not (self._tests and all(self._tests))
+        self.needs_script = self.action not in EVERY_MESSAGE and any(test and _needs_script(test) for test in tests)
         if self.stated_only:
             self.kinds = EVERY_KIND  # a lost span may have stated it
 
@@ -65,7 +66,7 @@ class Pick:
         for index in range(start, len(steps)):
             step = steps[index]
             usual = (actions is None or step.action in actions) and (actor is None or step.actor == actor)
-            if (usual or step.stated) and (fit := self.fit(trace, index, wanted=wanted)):
+            if (usual or step.stated or trace.scripted) and (fit := self.fit(trace, index, wanted=wanted)):
                 yield index, fit
 
     def first(self, trace: Trace, start: int, least: Fit) -> int | None:
@@ -111,6 +112,8 @@ class Pick:
         if action not in EVERY_MESSAGE and not trace.scripted:
             return NO  # its span stated another verb
         fit = max(self._read(step, test, unshown) for test in self._tests or (None,))
+        if step.actor == "user" and not self._tests and unshown == YES:
+            fit = max(fit, MAYBE)  # how a user words a wish is not the agent's fault
         return YES if fit and labelled else fit
 
     def _read(self, step: Step, test: MatchesWhen | None, unshown: Fit) -> Fit:
@@ -126,11 +129,15 @@ class Pick:
 
 def holds(test: MatchesWhen, step: Step) -> Fit:
     """A test that needs a judge or an example's value cannot be decided from the step alone."""
-    if step.partial or test.type == "llm_judge" or any(placeholders([test.value, test.pattern])):
+    if step.partial or _needs_script(test):
         return MAYBE
     if test.type == "contains":
         return YES if (test.value or "").casefold() in text_of(step).casefold() else NO
     return YES if patterns.search(test.pattern or "", text_of(step)) else NO
+
+
+def _needs_script(test: MatchesWhen) -> bool:
+    return test.type == "llm_judge" or any(placeholders([test.value, test.pattern]))
 
 
 def text_of(step: Step) -> str:

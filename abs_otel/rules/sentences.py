@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterator
 
+from abs_otel.rules.payloads import leaves, structured
+
 # Patterns see at most this much of a sentence, which keeps all of them linear in the length of a message.
 LONGEST = 480
 
 _MARKUP = str.maketrans({"’": "'", "‘": "'", "“": '"', "”": '"', "？": "?", "؟": "?", "*": None, "`": None})
 _QUOTED = re.compile(r'"[^"\n]{1,200}"|https?://\S+')
 _ABBREVIATION = re.compile(r"\b(e\.g|i\.e|etc|vs|approx|Mrs?|Ms|Dr|St)\.")
-_END = re.compile(r"\n|(?<=[.!?])[ \t]+|(?<=[?!。])(?=\w)|(?<=[a-z]\.)(?=[A-Z])")
+_END = re.compile(r"\n|(?<=[.!?])[ \t]+|(?<=[?!。])(?=\w)|(?<=[a-z.]\.)(?=[A-Z])")
 _BULLET = re.compile(r"[\W_]{0,12}(?:\d{1,2}[.)] )?")
 _WORD = re.compile(r"[^\W\d_]+")
 
@@ -17,7 +19,7 @@ _ENGLISH = re.compile(
     r"the|and|you|your|yours|it|its|that|this|these|those|there|here|they|their|them|she|his|our|are|were|been|has|have"
     r"|had|does|did|can|cannot|could|would|should|shall|may|must|not|with|from|about|what|which|when|where|who|why|how"
     r"|if|but|any|all|some|else|now|just|please|sorry|thanks?|yes|sure|let|need|like|help|found|done|sent|one|ll|ve"
-    r"|got|get|only|today|tomorrow|[a-z]{3,}(?<!ust)ed"
+    r"|got|get|only|today|tomorrow|enjoy|good|great|day|bye|welcome|take|see|glad|happy|pleasure|[a-z]{3,}(?<!ust)ed"
 )
 # English has these, but so do its neighbours.
 _SHARED = re.compile("a|i|is|in|on|at|to|of|for|was|will|we|be|do|no|me|my|an|as|by|or|so|am|he")
@@ -29,6 +31,8 @@ _FOREIGN = re.compile(
 
 def split(text: str) -> Iterator[str]:
     """Without code, markup and quotations, whose questions are not the speaker's."""
+    if (data := structured(text)) is not None:
+        text = "\n".join(value for _, value in leaves(data) if isinstance(value, str))
     prose = "\n".join(text.split("```")[::2]).translate(_MARKUP)
     if not _QUOTED.fullmatch(prose.strip()):
         prose = _QUOTED.sub("X", prose)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 from abs_otel.rules import patterns
@@ -19,13 +20,15 @@ _MEASURE = re.compile(r"\d+[A-Z]{1,3}")
 # These see only a few characters on either side of a candidate.
 _NEAR = 80
 _EXAMPLE = re.compile(
-    r"(?:\be\.?g\b\.?|\bexamples?\b|\bfor instance\b|\bsuch as\b|\bformat(?:ted)?\b|\b(?:looks?|something) like\b)"
-    r"(?:[^.!?)\n]|\.(?=[,\w])){0,48}$|(?<!you )(?<!'d )\blike[ :\"'“‘`*#]*$"
+    r"(?:\be\.?g\b\.?|\bexamples?\b|\bfor instance\b|\bsuch as\b|\bformat(?:ted)?\b)"
+    r"(?:[^.!?)\n]|\.(?=[,\w])){0,48}$|(?<!you )(?<!'d )\blike(?: this)?[ :\"'“‘`*#]*$"
 )
 _BEFORE_AMOUNT = re.compile(r"(?:[$€£¥] ?|\d[.,:/]|\b(?:usd|eur|gbp) )$")
 _AFTER_AMOUNT = re.compile(
     r"[.,:/]\d| ?[%$€£¥]| (?:usd|eur|gbp|dollars?|euros?|pounds?|cents?|points?|units?|items?)\b"
 )
+_LIST_GAP = re.compile(r"(?:[\s,*`•#-]|\d\d?[.)] |and |or )+")
+_ALONE = re.compile(r"[*`]{0,2} {0,4}(?:[\n,.?!;(]|$|(?:and|or|are|were|have)\b)")
 _LINK = r"(?:[\s:*_`\"'“‘(=#-]|\b(?:ids?|numbers?|no\.?|nr\.?|codes?|ref|reference|is|was|are|with|and|or)(?![a-z]))*"
 
 
@@ -79,7 +82,9 @@ class Finder:
         elif shapes:
             self._pattern = re.compile(rf"(?<![\w-])(?:{'|'.join(shapes)})(?![^\W_]|[-_]\w)", re.ASCII)
         own = telling_words(name)
+        self._remembered = lru_cache(maxsize=1024)(lambda text: tuple(self._find(text)))
         self._named = _cue(own)
+        self._heading = re.compile(rf"\b(?:{'|'.join(own)})(?:s| ids| numbers)\b[^.:\n]{{0,24}}:(?:[\s*`•-]|1[.)])*$")
         self._misnamed = _cue([word for other in others for word in telling_words(other) if word not in own])
 
     @property
@@ -89,8 +94,12 @@ class Finder:
     def fits(self, value: str) -> bool:
         return self._pattern is not None and self._pattern.fullmatch(patterns.encodable(value)) is not None
 
-    def find(self, text: str, *, cued: bool = True) -> Iterator[str]:
-        """With `cued`, a weak value counts only after `#` or a word of the variable's name."""
+    def find(self, text: str) -> tuple[str, ...]:
+        # A live conversation is judged again on every change. Long texts are rare, and would fill the cache.
+        return self._remembered(text) if len(text) <= 1000 else tuple(self._find(text))
+
+    def _find(self, text: str) -> Iterator[str]:
+        """A weak value counts only after `#` or a word of the variable's name."""
         if self._pattern is None:
             return
         if self._given:
@@ -102,13 +111,12 @@ class Finder:
             if not value or (self._given and _splits_a_word(text, start, end)):
                 continue
             before = text[max(start - _NEAR, 0) : start].lower()
-            if value.isdigit() and (
-                _BEFORE_AMOUNT.search(before[-5:]) or _AFTER_AMOUNT.match(text[end : end + 12].lower())
-            ):
+            hashed = "#" in (before[-1:], text[start])
+            if value.isdigit() and not hashed and _is_amount(before, text[end : end + 12].lower()):
                 continue
-            if cued and is_weak(value) and not text.startswith("#", start):
-                follows = 0 < start - listed < 8 and text[listed:start].strip(", ") in ("", "and", "or")
-                if not (self._is_cued(before) or (listed > 0 and follows)):
+            if is_weak(value) and not self._is_cued(before + "#" * (text[start] == "#")):
+                follows = listed > 0 and start - listed < 12 and _LIST_GAP.fullmatch(text, listed, start)
+                if not ((follows and (hashed or _ALONE.match(text, end))) or self._opens_list(before, text, end)):
                     continue
             if not _EXAMPLE.search(before):
                 listed = end
@@ -118,6 +126,15 @@ class Finder:
         if self._named and self._named.search(before):
             return True
         return before.endswith("#") and not (self._misnamed and self._misnamed.search(before))
+
+    def _opens_list(self, before: str, text: str, end: int) -> bool:
+        """As in "your orders on file: 1041, 1042". One number after such a heading may be anything."""
+        gap = self._heading.search(before) and _LIST_GAP.match(text, end, end + 12)
+        return bool(gap and self._pattern.match(text[gap.end() : gap.end() + _NEAR]))
+
+
+def _is_amount(before: str, after: str) -> bool:
+    return bool(_BEFORE_AMOUNT.search(before[-5:]) or _AFTER_AMOUNT.match(after))
 
 
 def is_weak(value: str) -> bool:

@@ -1,19 +1,20 @@
 """A session's variables, and the values that a conversation gives them."""
 
 import re
-from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any
 
 from abs_otel.conversation.model import Step
 from abs_otel.names import fold
 from abs_otel.rules import shapes
+from abs_otel.rules.payloads import leaves, structured
 from abs_otel.rules.trace import Trace
 from abs_otel.spec import Session
 from abs_otel.spec.settings import SessionSettings, VariableSettings
 from abs_otel.spec.variables import PLACEHOLDER, Bindings, as_text, placeholders, substitute
 
-_PREFIXED = re.compile(r"[a-z]+[-_]?(?=\d)")
+# What is left must be more than the digit or two that any text has.
+_PREFIXED = re.compile(r"[a-z]+(?:[-_](?=\d\d)|(?=\d{3}))")
 _ESCAPES = re.compile(r"\\(?:[nrt]|xa0|u00a0)")
 _SEPARATORS = re.compile(r"(?<=\w)[ .,()/-]{1,2}(?=\w)")
 _EXAMPLE_ROWS = 50
@@ -52,12 +53,17 @@ class Variable:
 
     def values(self, step: Step) -> list[str]:
         """Those under one of its keys, and those of its shape in any text."""
-        if step.arguments is None and isinstance(step.content, str):
-            return list(self.finder.find(step.content))
+        data = step.content if step.arguments is None else step.arguments
+        if isinstance(data, str):
+            text, data = data, structured(data)
+            if data is None:
+                return list(self.finder.find(text))
         found = []
-        for key, value in leaves(step.content if step.arguments is None else step.arguments):
+        for key, value in leaves(data):
             name = fold(key)
-            if name in self._keys or (self._tool_keys and (fold(step.target or ""), name) in self._tool_keys):
+            keyed = name in self._keys or (self._tool_keys and (fold(step.target or ""), name) in self._tool_keys)
+            # A reply in JSON may hold a question or a note under the key.
+            if keyed and (step.action != "says" or self.finder.fits(bare(value))):
                 found.append(bare(value))
             elif isinstance(value, str):
                 found += self.finder.find(value)
@@ -79,19 +85,6 @@ def variables(session: Session, settings: SessionSettings, bindings: Bindings | 
     rules = (*session.rules(), *(rule for guard in settings.guards for rule in guard.walk()))
     names += [vars(rule)["variable"] for rule in rules if rule.type == "variable_consistency"]
     return {name: Variable(name, session, settings, bindings) for name in dict.fromkeys(names)}
-
-
-def leaves(data: Any) -> Iterator[tuple[str, Any]]:
-    """Each text and number in the data, with the nearest key above it."""
-    stack: list[tuple[str, Any]] = [("", data)]
-    while stack:
-        key, value = stack.pop()
-        if isinstance(value, str) or (isinstance(value, int | float) and not isinstance(value, bool)):
-            yield key, value
-        elif isinstance(value, dict):
-            stack += [(str(name), item) for name, item in reversed(value.items())]
-        elif isinstance(value, list | tuple):
-            stack += [(key, item) for item in reversed(value)]
 
 
 def bare(value: Any) -> str:
