@@ -8,7 +8,7 @@ services:
     build: .
     command:
       - monitor
-      - sessions
+      - /project
       - --grpc=0.0.0.0:4317
       - --http=0.0.0.0:4318
       - --web=0.0.0.0:9464

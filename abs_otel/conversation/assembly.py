@@ -64,7 +64,7 @@ def assemble(
         holes += _flaws(survey, thread, identified)
     conversation.steps = script.steps
     if holes:
-        conversation.gaps = placed(holes, script.orders)
+        conversation.gaps = placed(holes, script.steps, script.orders)
     if earlier:
         context = Script({}, limits.nesting)
         context.write(thread.entries[:earlier])

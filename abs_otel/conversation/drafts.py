@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from abs_otel.conversation.model import StepKind
+from abs_otel.conversation.model import Step, StepKind
 from abs_otel.conversation.tree import Place
 from abs_otel.dialects.observations import ModelCall, Observation, Part, ToolRun
 
@@ -63,3 +63,4 @@ class Hole(Struct, gc=False):
     end: int
     position: int = 0  # of the entry that follows
     exchange: Exchange | None = None  # whose reply it hides
+    step: Step | None = None  # where there is one, `start` and `end` count steps from it

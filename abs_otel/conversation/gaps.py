@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 
 from abs_otel.conversation.drafts import NEVER, Entry, Exchange, Hole
-from abs_otel.conversation.model import GAP_DETAILS, Gap, StepKind
+from abs_otel.conversation.model import GAP_DETAILS, Gap, Step, StepKind
 
 NOTHING: frozenset[StepKind] = frozenset()
 USERS: frozenset[StepKind] = frozenset({"user"})
@@ -49,14 +49,21 @@ def agent_of(exchange: Exchange) -> str:
     return exchange.call.agent or exchange.place.agent
 
 
-def placed(holes: list[Hole], orders: list[int]) -> list[Gap]:
+def placed(holes: list[Hole], steps: list[Step], orders: list[int]) -> list[Gap]:
     """The holes as gaps between steps, given each step's time. Neighbours of one kind become one."""
+    indexes = {id(step): at for at, step in enumerate(steps)}
+    spans = []
+    for hole in holes:
+        if hole.step is None:
+            start, end = bisect_right(orders, hole.start), bisect_right(orders, hole.end)
+        else:
+            start, end = indexes[id(hole.step)] + hole.start, indexes[id(hole.step)] + hole.end
+        spans.append((hole.kind, sorted(hole.missing), start, max(start, end)))
     gaps: list[Gap] = []
-    for hole in sorted(holes, key=lambda hole: (hole.kind, sorted(hole.missing), hole.start, hole.end)):
-        start = bisect_right(orders, hole.start)
-        end = max(start, bisect_right(orders, hole.end))
-        if gaps and (gaps[-1].kind, gaps[-1].missing) == (hole.kind, hole.missing) and start <= gaps[-1].end:
+    for kind, kinds, start, end in sorted(spans):
+        missing = frozenset(kinds)
+        if gaps and (gaps[-1].kind, gaps[-1].missing) == (kind, missing) and start <= gaps[-1].end:
             last = gaps.pop()
             start, end = last.start, max(end, last.end)
-        gaps.append(gap(hole.kind, hole.missing, start, end))
+        gaps.append(gap(kind, missing, start, end))
     return gaps

@@ -28,15 +28,30 @@ class History:
         self._index: dict[_Key, list[int]] = defaultdict(list)  # built only when a part is not at the cursor
         self._indexed = 0
 
-    def restart(self, parts: tuple[Part, ...], trace_id: str, latest: Entry | None) -> None:
+    def restart(self, parts: tuple[Part, ...], trace_id: str, latest: Entry | None, more: bool) -> None:
+        """Begins a history that does not extend the last. `more` says that a user's message follows `parts`."""
         self.number += 1
         self.cursor, self.first, self.passed, self.unanswered = 0, -1, -1, []
-        if latest and parts and parts[0].kind == USER and not any(part.kind == USER for part in parts[1:]):
+        if latest is None or not parts:
+            return
+        said = [part for part in parts if part.kind != RESULT]
+        if said and (start := self._overlap(said)) is not None:
+            self.cursor = start
+        elif parts[0].kind == USER and not more and not any(part.kind == USER for part in said[1:]):
             # A turn without history is the latest with these words, and not the first.
             if latest.part.hidden and latest.seen.trace_id == trace_id:
                 self.cursor = latest.position
             elif positions := self._positions((USER, parts[0].text, "")):
                 self.cursor = positions[-1]
+
+    def _overlap(self, said: list[Part]) -> int | None:
+        """Where the history starts, if it is a window that runs to the last known entry."""
+        entries, head = self.entries, said[0]
+        for start in range(max(len(entries) - len(said), 0), len(entries)):
+            pairs = enumerate(range(start, len(entries)))
+            if _repeats(head, entries[start].part) and all(_repeats(said[at], entries[to].part) for at, to in pairs):
+                return start
+        return None
 
     def claim(self, entry: Entry) -> None:
         entry.claimed = self.number
@@ -119,10 +134,11 @@ class History:
         for at in range(len(waiting) - 1, -1, -1):
             if answers(result, waiting[at].part):
                 # Of a reply's calls that it fits equally, the first.
-                reply = waiting[at].reply
-                while at and waiting[at - 1].reply == reply and answers(result, waiting[at - 1].part):
+                reply, first = waiting[at].reply, at
+                while at and waiting[at - 1].reply == reply:
                     at -= 1
-                return waiting.pop(at)
+                    first = at if answers(result, waiting[at].part) else first
+                return waiting.pop(first)
         # Some histories leave the calls out.
         positions = self._positions((_FOUND, "", result.id) if result.id else (_FOUND, result.name, ""))
         at = bisect_left(positions, self.cursor)
@@ -208,6 +224,12 @@ def answers(result: Part, call: Part) -> bool:
     if result.id and call.id:
         return result.id == call.id
     return not result.name or result.name == call.name
+
+
+def _repeats(part: Part, known: Part) -> bool:
+    if part.kind != CALL:
+        return part.kind == known.kind and part.text == known.text
+    return part.name == known.name and answers(part, known) and _alike(part, known)
 
 
 def _alike(one: Part, other: Part) -> bool:

@@ -50,7 +50,7 @@ class Script:
             self._order = order
         if gap:
             step.partial = True
-            self.holes.append(Hole(gap, NOTHING, self._order - 1, self._order))
+            self.holes.append(Hole(gap, NOTHING, 0, 1, step=step))
         self.steps.append(step)
         self.orders.append(self._order)
 
@@ -64,7 +64,7 @@ class Script:
             if self._inner and entry.run and (inner := self._inner.pop(id(entry.run.seen), None)):
                 self.write(inner, messages=False)
             if entry.target is None and not self._write_result(entry) and followed:
-                self.holes.append(Hole("missing_result", RESULTS, self._order, self._order))
+                self.holes.append(Hole("missing_result", RESULTS, 1, 1, step=self.steps[-1]))
         for entry in entries:
             if entry.target is not None:
                 self._write_handoff(entry)
@@ -115,12 +115,12 @@ class Script:
 
     def _write_orphan(self, entry: Entry) -> None:
         part = entry.part
-        order = max(self._order, entry.order)
-        self.holes.append(Hole("orphan_result", CALLS, order - 1, order))
-        if entry.target is None:
+        step = None
+        if entry.target is None:  # the made-up result of a hand-off is no step
             content, failed, gap = payloads.result(part.text, self._nesting)
             step = Step("tool", "responds", part.name or None, content, None, failed or part.error)
-            self._add(step, entry.seen, entry.top, order, part.hidden or gap)
+            self._add(step, entry.seen, entry.top, entry.order, part.hidden or gap)
+        self.holes.append(Hole("orphan_result", CALLS, 0, 0 if step else entry.order, step=step))
 
     def state(self, stated: list[tuple[Observation, Stated, str]]) -> None:
         """Adds stated steps, each with its `Place.top`. One that the telemetry shows as well replaces that step."""

@@ -76,7 +76,7 @@ class Thread:
         begin = len(self._input)
         if not (0 < begin <= stop and parts[:begin] == self._input):
             begin = 0
-            history.restart(parts, trace_id, self._user)
+            history.restart(parts[:stop], trace_id, self._user, final is not None)
         self._input = parts
         tail: list[Part] = []
         for part in parts[begin:stop]:

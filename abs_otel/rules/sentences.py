@@ -25,7 +25,8 @@ _ENGLISH = re.compile(
 _SHARED = re.compile("a|i|is|in|on|at|to|of|for|was|will|we|be|do|no|me|my|an|as|by|or|so|am|he")
 _FOREIGN = re.compile(
     "el|la|los|las|de|del|que|por|para|su|es|un|una|con|le|les|des|du|est|et|vous|votre|je|der|die|das|und|sie|ist|ich"
-    "|nicht|het|een|uw|van|ik|niet|il|di|che|non|não|seu|sua|um|uma|og|jeg|er|din|mig|och|att|jag|är|jest|nie|się|yang"
+    "|nicht|en|te|naar|zijn|ni|da|na|se|ett|ikke|ditt|ang|ng|dan|anda"
+    "|het|een|uw|van|ik|niet|il|di|che|non|não|seu|sua|um|uma|og|jeg|er|din|mig|och|att|jag|är|jest|nie|się|yang"
 )
 
 

@@ -8,11 +8,12 @@ from msgspec.structs import replace
 
 from abs_otel.conversation import handoff_target
 from abs_otel.conversation.model import Conversation, Step
+from abs_otel.dialects import payloads
 from abs_otel.names import fold
 from abs_otel.rules.scripted import Alignment, Script
 from abs_otel.runner.endpoint import Endpoint
 from abs_otel.runner.log import Log
-from abs_otel.runner.messages import Call, History, Reply, Results, RunError, UserMessage, as_text, as_value
+from abs_otel.runner.messages import Call, History, Reply, Results, RunError, UserMessage, as_text
 from abs_otel.runner.protocols import Protocol
 from abs_otel.runner.traces import Traces
 from abs_otel.runner.turns import Turn, merge
@@ -133,14 +134,16 @@ class Player:
         for part in reply.parts:
             if isinstance(part, Call):
                 target = handoff_target(part.name, part.arguments, self.settings)
-                step = Step("assistant", "calls", part.name, arguments=part.arguments)
+                step = Step("assistant", "calls", part.name, arguments=self._parsed(part.arguments))
                 if target is not None:
                     step = replace(step, action="hands_off", target=target or None, partial=not target, tool=part.name)
                 self._add(step, turn, part)
                 if not part.ran:
                     pending.append((part, step))
                 elif target is None:
-                    self._add(Step("tool", "responds", part.name, part.result, error=part.error), turn, part)
+                    self._add(
+                        Step("tool", "responds", part.name, self._parsed(part.result), error=part.error), turn, part
+                    )
             elif part and part.strip():
                 self._add(Step("assistant", "says", content=part), turn)
         return pending
@@ -150,7 +153,7 @@ class Player:
         content = None if stub is None else self.script.behaviors[stub].content
         result = DEFAULT_RESULT if content is None else content
         if step.action == "calls":  # the result of a hand-off is no step
-            self._add(Step("tool", "responds", call.name, as_value(result)), turn, call)
+            self._add(Step("tool", "responds", call.name, self._parsed(result)), turn, call)
         if stub is not None:
             self.played[stub] = turn.replied[-1]
         return result
@@ -174,6 +177,10 @@ class Player:
                 if index not in self.played and self.script.names(naming, step):
                     (fitting if own is not None and self.script.fits(own, step) else named).append(index)
         return next(iter(self._due(fitting + named)), None)
+
+    def _parsed(self, payload: Any) -> Any:
+        """As in spans, so a payload past the limit on nesting stays text."""
+        return None if payload is None else payloads.parse(as_text(payload), self.settings.limits.nesting)[0]
 
     def _add(self, step: Step, turn: Turn, call: Call | None = None) -> None:
         step.trace_id = turn.trace_id

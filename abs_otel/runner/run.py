@@ -47,9 +47,7 @@ class Runner:
     def run(self, cases: list[Case]) -> Report:
         """Every case is checked before the first is played, so that a typo in the last row costs no requests."""
         scripts = [self.compile(case) for case in cases]
-        self.log.event(
-            "info", "run.start", f"Playing {len(cases)} against {shown_url(self.url)}", rows_total=len(cases)
-        )
+        self.log.event("info", "run.start", f"Playing against {shown_url(self.url)}", rows_total=len(cases))
         done: dict[int, Result] = {}
         # Unlike an executor's, this pool's threads do not hold the process after Ctrl-C.
         with ThreadPool(min(self.options.parallel, len(cases))) as pool:

@@ -164,7 +164,7 @@ groups:
       runbook_url: docs/alerts.md#absreloadfailed
   - alert: AbsMonitorDown
     expr: |-
-      (count(abs_build_info) or vector(0))
+      (count(abs_sessions_loaded) or vector(0))
       == 0
     for: 5m
     labels:
@@ -178,7 +178,7 @@ groups:
     expr: |-
       (up and on (job, instance) max_over_time(abs_build_info[1d]))
       == 0
-      and on () count(abs_build_info)
+      and on () count(abs_sessions_loaded)
     for: 5m
     labels:
       severity: warning

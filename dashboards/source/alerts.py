@@ -184,7 +184,8 @@ ALERTS = [
         "AbsMonitorDown",
         "critical",
         # Unlike `up`, this needs no job name, and holds when the target has left service discovery.
-        "count(abs_build_info) or vector(0)",
+        # Only instances that judge have this metric: a web view that follows Kafka does not.
+        "count(abs_sessions_loaded) or vector(0)",
         "== 0",
         lasting="5m",
         summary="abs-otel is down",
@@ -194,7 +195,7 @@ ALERTS = [
         "AbsInstanceDown",
         "warning",
         "up and on (job, instance) max_over_time(abs_build_info[1d])",
-        "== 0\nand on () count(abs_build_info)",
+        "== 0\nand on () count(abs_sessions_loaded)",
         lasting="5m",
         summary="An instance of abs-otel is down: {{ $labels.instance }}",
         description="Others are up. Workers take over its partitions; a separate monitor's stream goes unchecked.",

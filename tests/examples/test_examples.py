@@ -70,15 +70,16 @@ def runs():
         }
 
 
-def converse(client, url, name, manner):
-    """Talk as a passenger would: with a conversation ID, and with a booking of their own."""
+def converse(client, name, id, url):
+    """Talk as a passenger would: with a conversation ID, and a booking of their own. Returns the turns taken."""
     session, messages = SESSIONS[name], []
     bindings = session.bindings(session.rows[0] if session.rows else {})
     for behavior in session.behaviors:
         if behavior.actor == "user":
             messages.append({"role": "user", "content": substitute(behavior.content, bindings).replace("BK-6", "BK-9")})
-            headers = {"baggage": f"session.id={manner}-{list(SESSIONS).index(name)}"}
+            headers = {"baggage": f"session.id={id}"}
             messages.append(client.post(url, json={"messages": messages}, headers=headers).json()["message"])
+    return len(messages) // 2
 
 
 @pytest.fixture(scope="module")
@@ -91,21 +92,26 @@ def live(tmp_path_factory):
     ):
         watched = ["--monitor", monitor.web_url, "--settle", "0.3"]
         found = {"monitor": (play(f"{url}/chat", *watched), play(f"{url}/careless/chat", *watched))}
-        played = sum(len(results) for run in found["monitor"] for results in run.values())
-        monitor.wait_until_closed(played)
+        monitor.wait_until_closed(sum(len(results) for run in found["monitor"] for results in run.values()))
         found["matched_by"] = {s.labels["matched_by"] for s in monitor.samples("abs_verdicts_total") if s.value}
-        for manner, path in (("careful", "/chat"), ("careless", "/careless/chat")):
-            for name in SESSIONS:
-                converse(client, url + path, name, manner)
-
-        def settled(id):
-            verdicts = (monitor.conversation(id) or {}).get("verdicts")
-            return verdicts and all(verdict["verdict"] != "pending" for verdict in verdicts) and verdicts
-
-        monitor.wait_until_closed(played + 2 * len(SESSIONS))
-        for number, name in enumerate(SESSIONS):
-            found[name] = [wait_for(lambda id=f"{m}-{number}": settled(id)) for m in ("careful", "careless")]
+        talks = [
+            (name, f"talk-{number}-{len(path)}", url + path)
+            for number, name in enumerate(SESSIONS)
+            for path in ("/chat", "/careless/chat")
+        ]
+        turns = [converse(client, *talk) for talk in talks]
+        for (name, id, _), count in zip(talks, turns, strict=True):
+            found.setdefault(name, []).append(final_verdicts(monitor, id, count))
         return found
+
+
+def final_verdicts(monitor, id, turns):
+    def ended():
+        conversation = monitor.conversation(id)
+        whole = conversation and sum(step["actor"] == "user" for step in conversation["steps"]) == turns
+        return whole and conversation["closed"] and conversation
+
+    return wait_for(ended, what=f"{id} to close")["verdicts"]
 
 
 def test_every_example_has_a_mistake():

@@ -47,6 +47,7 @@ def healthy(on):
     flat = {
         "up": 1,
         "abs_build_info": 1,
+        "abs_sessions_loaded": 3,
         "abs_reload_success": 1,
         "abs_backlog_seconds": 0,
         "abs_records_rejected_total": 7,
@@ -59,7 +60,8 @@ def healthy(on):
 
 def gone(on, up):
     """An instance that stops answering at minute 10."""
-    return {series("abs_build_info", on=on): "1x9 stale", series("up", on=on): up}
+    ended = {series(name, on=on): "1x9 stale" for name in ("abs_build_info", "abs_sessions_loaded")}
+    return ended | {series("up", on=on): up}
 
 
 NEVER, SIMILAR = "AbsNeverViolated", "AbsNeverViolatedBySimilarity"
@@ -172,6 +174,10 @@ CASES = {
     "failed reload": ({series("abs_reload_success"): "1x9 0x9 1x9"}, {14: None, 15: "AbsReloadFailed", 20: None}),
     "all down": (gone("a", "1x9 0x99") | gone("b", "1x9 0x99"), {14: None, 15: "AbsMonitorDown"}),
     "all out of service discovery": (gone("a", "1x9 stale") | gone("b", "1x9 stale"), {15: "AbsMonitorDown"}),
+    "only the web view is up": (
+        gone("a", "1x9 0x99") | gone("b", "1x9 0x99") | {series("abs_build_info", on="web"): "1x99"},
+        {15: "AbsMonitorDown"},
+    ),
     "one down": (gone("b", "1x9 0x99"), {14: None, 15: "AbsInstanceDown"}),
     "scaled down": (gone("b", "1x9 stale"), {30: None}),
     "another program is down": ({'up{job="node", instance="a"}': "0x99"}, {30: None}),

@@ -293,6 +293,16 @@ def test_without_a_judge_a_judged_rule_fails():
     assert (done.code, done.result["trace"][1]["evaluations"][0]["code"]) == (1, "adapter.not_configured")
 
 
+@pytest.mark.parametrize(
+    "arguments", ['{"id": 7', '{"id": NaN}', '{"id": 1' + "0" * 30 + "}", '{"id":' * 600 + "1" + "}" * 600], ids=len
+)
+def test_odd_arguments_fail_the_step_and_not_the_runner(arguments):
+    reply = {"message": {"tool_calls": [{"function": {"name": "track", "arguments": arguments}}]}}
+    flags = ["--agent-auth", "bearer", "--agent-token", "t-123456789"]
+    done = run(write(user(), assistant("calls", with_={"id": 7})), reply, "Done.", flags=flags)
+    assert (states(done), done.code) == (["sent", "no"], 1)
+
+
 def test_cookies_last_for_one_conversation():
     reply = Raw('{"message": "Hi"}', headers=(("Set-Cookie", "chat=1"),))
     done = run(write(user(), user()), reply, flags=["--repeat", 2])

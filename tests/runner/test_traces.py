@@ -84,6 +84,20 @@ def test_requires_waits_for_a_call_inside_the_agent(exporter):
     assert (done.code, len(done.requests)) == (0, 2)
 
 
+def test_arguments_that_the_spans_do_not_show_are_no_match(exporter):
+    told = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "track"}
+    attributes = [{"key": key, "value": {"stringValue": value}} for key, value in told.items()]
+
+    def reply(request):
+        return exporter.span(request, attributes=attributes) or "It left."
+
+    for arguments, code in (({}, 0), ({"with_": {"id": 7}}, 1)):
+        assert (
+            run(write(user(), assistant("calls", target="track", **arguments)), reply, flags=exporter.flags()).code
+            == code
+        )
+
+
 def test_stubs_and_inner_calls_mix(exporter):
     session = write(
         user(),

@@ -4,13 +4,14 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from urllib.parse import quote
 
 import grpc
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
+from abs_otel.store.reader import Reader
 from tests.support.programs import free_port
 
 GRPC_METHODS = {
@@ -122,3 +123,10 @@ def running_monitor(folder, sessions, *args, **options):
     finally:
         monitor.kill()
         monitor.client.close()
+
+
+def stored_records(data_dir):
+    """Every record in a store's acknowledged requests, repeats included."""
+    with closing(Reader(data_dir)) as reader:
+        batches = reader.batches(reader.snapshot().last_request, (0, 2**63 - 1), 64, lambda _: None)
+        return [record for batch in batches for record in batch.records]

@@ -1,30 +1,17 @@
-"""A real Prometheus and Alertmanager, on loopback, and the helpers that start and await such servers."""
+"""A real Prometheus and Alertmanager, on loopback, and a way to start any such server."""
 
 import json
 import queue
 import subprocess
 import threading
-import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 import yaml
 
+from tests.support.monitor import wait_for
 from tests.support.programs import free_port, need
-
-
-def eventually(probe, what, timeout=90):
-    """The first true value of `probe`. A server that is not listening yet counts as false."""
-    deadline = time.monotonic() + timeout
-    while time.monotonic() < deadline:
-        try:
-            if value := probe():
-                return value
-        except httpx.TransportError:
-            pass
-        time.sleep(0.1)
-    raise AssertionError(f"gave up waiting for {what}")
 
 
 @contextmanager
@@ -35,10 +22,13 @@ def serving(command, log, ready, env=None):
 
     def started():
         assert process.poll() is None, log.read_text()
-        return ready()
+        try:
+            return ready()
+        except httpx.TransportError:
+            return False
 
     try:
-        eventually(started, f"{command[0]} to start; see {log}")
+        wait_for(started, what=f"{command[0]} to start; see {log}")
         yield process
     finally:
         process.terminate()

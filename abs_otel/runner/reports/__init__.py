@@ -27,10 +27,12 @@ def render(report: Report, form: str, *, colour: bool = False, detail: bool = Fa
         return as_junit(report)
     # rich is slow to import, and only tables need it.
     from rich.console import Console
+    from rich.text import Text
 
     from abs_otel.runner.reports.table import as_table
 
     console = Console(force_terminal=colour, color_system="standard" if colour else None, width=None if colour else 120)
     with console.capture() as captured:
-        console.print(as_table(report, detail=detail))
+        for part in as_table(report, detail=detail):
+            console.print(part, soft_wrap=isinstance(part, Text))  # a whole line can be searched for
     return "".join(line.rstrip() + "\n" for line in captured.get().splitlines())

@@ -32,7 +32,7 @@ def _cases(result: Result, strict: bool) -> Iterator[tuple[str, str, str]]:
         yield "Run", "error", result.error
     for entry in result.trace:
         if entry.state == "no match":
-            yield f"Step {entry.step}: match", "failure", f"No match for {entry.behavior}. {entry.reason}"
+            yield f"Step {entry.step}: match", "failure", entry.reason or f"No match for {entry.behavior}."
     tags = {"pass": "", "fail": "failure", "inconclusive": "failure" if strict else "skipped"}
     for place, evaluation in result.evaluations():
         mock = " (mock judge)" if evaluation.mock else ""

@@ -103,7 +103,7 @@ class Result(Struct, omit_defaults=True):
         failing = ("fail", "inconclusive") if strict else ("fail",)
         return [
             *([f"Error: {self.error}"] if self.error else []),
-            *(f"Step {e.step}: no match for {e.behavior}. {e.reason}" for e in self.trace if e.state == "no match"),
+            *(f"Step {e.step}: no match. {e.reason or e.behavior}" for e in self.trace if e.state == "no match"),
             *(f"{place}: {e.rule or e.type}: {e.note}" for place, e in self.evaluations() if e.verdict in failing),
         ]
 

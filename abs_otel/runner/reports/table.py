@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from rich import box
-from rich.console import Group, RenderableType
+from rich.console import RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -23,11 +23,7 @@ _STYLES = {
 _HEADLINES = {"pass": "PASSED", "fail": "FAILED", "error": "ERROR"}
 
 
-def as_table(report: Report, *, detail: bool = False) -> RenderableType:
-    return Group(*_parts(report, detail))
-
-
-def _parts(report: Report, detail: bool) -> Iterator[RenderableType]:
+def as_table(report: Report, *, detail: bool = False) -> Iterator[RenderableType]:
     if detail or report.rows_total == 1:
         for result in report.results:
             yield from _steps(result)

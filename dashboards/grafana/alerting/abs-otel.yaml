@@ -482,7 +482,7 @@ groups:
     - datasourceUid: abs-otel-prometheus
       model:
         expr: |-
-          (count(abs_build_info) or vector(0))
+          (count(abs_sessions_loaded) or vector(0))
           == 0
         instant: true
         range: false
@@ -522,7 +522,7 @@ groups:
         expr: |-
           (up and on (job, instance) max_over_time(abs_build_info[1d]))
           == 0
-          and on () count(abs_build_info)
+          and on () count(abs_sessions_loaded)
         instant: true
         range: false
         refId: A

@@ -1,0 +1,120 @@
+"""When verdicts are declared, and that each is counted once."""
+
+from abs_otel.engine import reading
+from tests.support.spans import calls, chat, result, says, span, turn, user
+
+
+def test_a_forbidden_call_fails_at_once_and_the_rest_at_close(bench):
+    bench.send(*turn("c", "delete_account"))
+    assert (bench.declared, bench.news.opened) == ([("c", "no-delete", "fail")], 1)
+    bench.wait(599)
+    assert len(bench.declared) == 1
+    bench.wait(1)
+    assert bench.declared[1:] == [("c", "looks-up", "fail"), ("c", "same-order", "pass")]
+    assert (bench.closed, bench.news.opened) == (["c"], 0)
+
+
+def test_a_value_with_no_source_waits_for_its_trace_to_go_quiet(bench):
+    bench.send(*turn("c", order="9999"))
+    bench.wait(9)
+    bench.send(span("c@0", "slow sibling", "root"))
+    bench.wait(9)
+    assert bench.failures == []
+    bench.wait(1)
+    assert bench.failures == [("c", "same-order")]
+
+
+def test_a_source_that_arrives_within_the_settle_time_prevents_the_failure(bench):
+    bench.send(*turn("c", order="9999", at=60))
+    bench.wait(9)
+    bench.send(*turn("c", order="9999", words="Refund order #9999"))
+    bench.close()
+    assert bench.failures == []
+    assert ("c", "same-order", "pass") in bench.declared
+
+
+def test_words_that_may_be_a_tools_inner_prompt_choose_no_session_yet(bench):
+    bench.send(chat("t", "inner", [user("Refund policy, please"), calls("delete_account")], "tool", 2, "c"))
+    assert bench.failures == []
+    tool = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "helper"}
+    bench.send(span("t", "tool", "root", 1, **tool), span("t", "root"))
+    bench.send(chat("t", "outer", [user("Close my account"), calls("helper")], "root", 0.5, "c"))
+    bench.close()
+    assert (bench.declared, bench.closed) == ([], ["c"])
+
+
+def test_an_ancestor_that_is_ignored_takes_a_call_away_before_it_is_counted(make_bench):
+    bench = make_bench("ignore_spans: [rehearsal]")
+    bench.send(*turn("c"))
+    bench.send(chat("c@0", "side", [user("Refund order #4417"), calls("delete_account")], "rehearsal", 5))
+    bench.wait(5)
+    bench.send(span("c@0", "rehearsal", "root", 4))
+    bench.close()
+    assert bench.failures == []
+
+
+def test_repeats_neither_count_nor_keep_a_conversation_open(bench):
+    bench.send(*turn("c", "delete_account"))
+    bench.wait(599)
+    bench.send(*turn("c", "delete_account"))
+    bench.wait(1)
+    assert bench.closed == ["c"]
+    bench.send(*turn("c", "delete_account"))
+    assert (len(bench.declared), bench.news.opened) == (3, 0)
+
+
+def test_late_records_reopen_and_only_changed_verdicts_count_again(bench):
+    bench.send(*turn("c", "get_policy"))
+    bench.close()
+    bench.send(*turn("c", at=60))
+    assert bench.news.opened == 1
+    bench.close()
+    assert bench.declared == [
+        ("c", "no-delete", "pass"),
+        ("c", "looks-up", "fail"),
+        ("c", "same-order", "pass"),
+        ("c", "looks-up", "pass"),
+    ]
+    assert bench.closed == ["c"]
+
+
+def test_a_second_offence_is_news_but_no_second_verdict(bench):
+    bench.send(*turn("c", "delete_account"))
+    bench.send(*turn("c", "delete_account", order="5120", at=60, words="Refund order #5120"))
+    first, second = bench.news.changes
+    assert (first.repeat, second.repeat) == (False, True)
+    assert first.trace_id != second.trace_id
+
+
+def test_a_long_conversation_is_judged_after_a_rest_and_loses_nothing(bench):
+    history = [user("Refund order #4417")]
+    for n in range(150):
+        history += [says(f"That is item {n}."), user(f"And {n}?")]
+    bench.send(chat("a", "long", [*history, says("Done.")], conversation="c"))
+    bench.send(chat("b", "on", [*history, says("Done."), user("Go"), calls("delete_account")], at=1, conversation="c"))
+    assert bench.failures == []
+    bench.wait(0.2)
+    assert bench.failures == [("c", "no-delete")]
+
+
+def test_a_conversation_cut_short_passes_nothing_that_its_end_could_break(bench):
+    bench.send(*turn("c"))
+    bench.engine.referee.cut_short(["c"], bench.now, bench.news)
+    assert ("c", "no-delete", "inconclusive") in bench.declared
+    assert (bench.closed, bench.news.opened) == (["c"], 0)
+
+
+def test_a_record_that_crashes_assembly_is_set_aside_and_leaves_a_gap(bench, monkeypatch):
+    history = [user("Refund order #4417"), calls("get_order"), result("get_order"), says("Poison.")]
+    poison, assemble = chat("p", "poison", history, at=60, conversation="c"), reading.assemble
+
+    def fragile(id, observations, *args, **options):
+        if any(each.span_id == poison.span_id for each in observations):
+            raise RuntimeError("a bug")
+        return assemble(id, observations, *args, **options)
+
+    monkeypatch.setattr(reading, "assemble", fragile)
+    bench.send(poison, *turn("c"), *turn("other", "delete_account"))
+    bench.close()
+    assert bench.news.set_aside == 1
+    assert {("c", "no-delete", "inconclusive"), ("other", "no-delete", "fail")} <= set(bench.declared)

@@ -1,0 +1,56 @@
+"""compose.yaml and the Dockerfile, as far as they can be checked without a container engine."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from abs_otel.cli.main import main
+from tests.support.programs import need
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="module")
+def services():
+    command = [need("docker-compose"), "--file", ROOT / "compose.yaml", "config", "--format", "json"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)["services"]
+
+
+def parse(arguments):
+    name, *rest = arguments
+    return main.get_command(None, name).make_context(name, rest).params
+
+
+@pytest.mark.outside
+def test_ports_are_published_on_loopback_only(services):
+    assert {port.get("host_ip") for service in services.values() for port in service.get("ports", [])} == {"127.0.0.1"}
+
+
+@pytest.mark.outside
+def test_what_is_mounted_or_built_exists(services):
+    volumes = [volume for service in services.values() for volume in service.get("volumes", [])]
+    paths = [Path(volume["source"]) for volume in volumes if volume["type"] == "bind"]
+    paths += [Path(each["build"]["context"], "Dockerfile") for each in services.values() if "build" in each]
+    assert paths
+    assert [path for path in paths if not path.exists()] == []
+
+
+@pytest.mark.outside
+def test_the_services_point_at_each_other(services):
+    mounts = {volume["target"]: volume["source"] for volume in services["monitor"]["volumes"]}
+    monitor = parse([mounts.get(word, word) for word in services["monitor"]["command"]])
+    assert list(monitor["sessions"].glob("*.abs.yaml"))
+    assert parse(services["agent"]["command"])["send_to"] == "http://collector:4318"
+    assert services["collector"]["environment"]["ABS_OTLP_ENDPOINT"] == f"http://monitor:{monitor['http'].port}"
+    assert f'"monitor:{monitor["web"].port}"' in (ROOT / "dashboards/prometheus/prometheus.yaml").read_text()
+
+
+def test_the_image_is_not_open_to_readers_by_default(monkeypatch):
+    monkeypatch.chdir(ROOT / "tests/data")
+    options = parse(json.loads(re.search(r"^CMD (.*)", (ROOT / "Dockerfile").read_text(), re.MULTILINE)[1]))
+    assert (options["web"].host, options["allow_open_access"]) == ("0.0.0.0", False)
