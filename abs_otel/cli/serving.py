@@ -3,8 +3,10 @@
 import functools
 import logging
 import os
+import resource
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -85,6 +87,7 @@ def access_options(command: Command) -> Command:
             Tls(certificate, key, client_ca) if certificate else None,
             values.pop("allow_open_access"),
         )
+        _allow_many_connections()
         return command(access=access, **values)
 
     return with_access
@@ -92,10 +95,19 @@ def access_options(command: Command) -> Command:
 
 def _token(file: Path | None, variable: str) -> str | None:
     if file is None:
-        return os.environ.get(variable, "").strip() or None
-    if not (token := file.read_text(encoding="utf-8-sig", errors="replace").strip()):
+        token = os.environ.get(variable, "").strip()
+    elif not (token := file.read_text(encoding="utf-8-sig", errors="replace").strip()):
         raise InputError(f"{file} is empty; put the token in it")
-    return token
+    # No sender could put anything else in a header.
+    if not (token.isascii() and token.isprintable()):
+        raise InputError(f"{file or variable} must hold only the token: one line of ASCII, not saved as UTF-16")
+    return token or None
+
+
+def _allow_many_connections() -> None:
+    """The usual soft limit of 1,024 files is less than the ports may take, and the store needs some too."""
+    with suppress(ValueError):  # macOS reports a hard limit that it does not grant
+        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
 
 
 def start_logging(level: int = logging.INFO) -> None:

@@ -35,14 +35,27 @@ class History:
         if latest is None or not parts:
             return
         said = [part for part in parts if part.kind != RESULT]
-        if said and (start := self._overlap(said)) is not None:
+        if (start := self._overlap(said) if said else len(self.entries)) is not None:
             self.cursor = start
+            if parts[0].kind == RESULT:
+                self._resume(next((at for at, part in enumerate(parts) if part.kind != RESULT), len(parts)))
         elif parts[0].kind == USER and not more and not any(part.kind == USER for part in said[1:]):
             # A turn without history is the latest with these words, and not the first.
             if latest.part.hidden and latest.seen.trace_id == trace_id:
                 self.cursor = latest.position
             elif positions := self._positions((USER, parts[0].text, "")):
                 self.cursor = positions[-1]
+
+    def _resume(self, results: int) -> None:
+        """A history that opens with results has left their calls just behind it, whatever later calls share IDs."""
+        entries, start = self.entries, self.cursor
+        while (
+            start
+            and entries[start - 1].part.kind == CALL
+            and entries[start - 1].reply == entries[self.cursor - 1].reply
+        ):
+            start -= 1
+        self.unanswered = entries[max(start, self.cursor - results) : self.cursor]
 
     def _overlap(self, said: list[Part]) -> int | None:
         """Where the history starts, if it is a window that runs to the last known entry."""
@@ -142,7 +155,8 @@ class History:
         # Some histories leave the calls out.
         positions = self._positions((_FOUND, "", result.id) if result.id else (_FOUND, result.name, ""))
         at = bisect_left(positions, self.cursor)
-        for position in (*positions[at : at + 1], *reversed(positions[max(at - 8, 0) : at])):
+        ahead = self.first >= 0 or not self.cursor  # a result that opens a window answers no call inside it
+        for position in (*positions[at : at + ahead], *reversed(positions[max(at - 8, 0) : at])):
             if (entry := self.entries[position]).answered != self.number:
                 self.claim(entry)
                 self.unanswered = [other for other in self.unanswered if other is not entry]
@@ -151,7 +165,7 @@ class History:
             for at, entry in enumerate(waiting):
                 if entry.part.name == result.name:
                     return waiting.pop(at)
-        for entry in self.entries[self.cursor : self.cursor + 2]:
+        for entry in self.entries[self.cursor : self.cursor + 2] if ahead else ():
             if entry.part.kind == CALL and not (entry.part.id and result.id) and answers(result, entry.part):
                 self.claim(entry)
                 return self.unanswered.pop()

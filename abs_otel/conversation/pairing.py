@@ -64,8 +64,10 @@ def _by_id(candidates: list[Entry], run: Run, starts: list[int], handoffs: Hando
         found = _by_name(free, run)
     else:
         found = candidates[0] if candidates and _may_pair(candidates[0], run) else None
-        if found and found.part.name and not similar(found.part.name, tool.name) and not found.requested:
-            found = None
+        if found and found.part.name and not similar(found.part.name, tool.name):
+            # A function may be offered under another name, but another turn may also have used this ID.
+            near_in_time = found.since <= start <= found.until or found.seen.service != run.seen.service
+            found = found if found.requested and near_in_time else None
         if found and found.run is not None:
             # The framework tried again by itself, if no model call came between.
             if bisect_right(starts, found.run.seen.start) != bisect_right(starts, start):

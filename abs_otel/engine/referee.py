@@ -69,7 +69,7 @@ class Referee:
         """Attends to at most `limit` conversations that are due, and returns how many there were."""
         ids = self._archive.due_conversations(now, limit)
         docket = Docket(self._archive, ids)
-        for episode in (each for id in ids for each in docket.of(id) if each.due <= now):
+        for episode in (each for id in ids for each in docket.of(id) if not each.closed):
             docket.changed[episode.key] = episode
             self._update(episode, docket, now, news)
         docket.save()

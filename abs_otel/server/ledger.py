@@ -14,7 +14,7 @@ from abs_otel.engine.scoreboard import Scoreboard
 from abs_otel.engine.tallies import OPEN, RECEIVED, REJECTED, SET_ASIDE, UNREADABLE, Tallies
 from abs_otel.server.requests import Receipt, Request
 from abs_otel.store.keys import redactor_for
-from abs_otel.store.writer import Store
+from abs_otel.store.writer import Store, fact
 from abs_otel.telemetry import otlp
 from abs_otel.telemetry.records import Record
 
@@ -33,6 +33,8 @@ class Ledger:
         self.listeners: list[Callable[[News], None]] = []
         self._redactor = redactor_for(rulebook.settings.redact, store.folder)
         self._news, self._tallies, self._now = News(), Tallies(), 0.0
+        if (sooner := fact(store.db, "idle_timeout") - timing.idle_timeout) > 0:
+            store.archive.bring_forward(sooner)
 
     def use(self, rulebook: Rulebook) -> None:
         self._redactor = redactor_for(rulebook.settings.redact, self.store.folder)
@@ -52,6 +54,7 @@ class Ledger:
                 store.add_tallies(tallies)
                 store.put_fact("clock", now)
                 store.put_fact("settle", self.timing.settle)
+                store.put_fact("idle_timeout", self.timing.idle_timeout)
         totals.merge(tallies)
         for listener in self.listeners:
             try:
@@ -61,9 +64,10 @@ class Ledger:
 
     def take(self, request: Request, *, carefully: bool = False) -> Receipt:
         """Raises Refusal before it changes anything. `carefully` finds and sets aside records that crash the engine."""
-        body, batch = request.open(self.scoreboard.rulebook.settings.limits)
-        records, encoding, observer = batch.records, request.encoding, self.engine.observer
-        unreadable = observer.unreadable
+        observer, limits = self.engine.observer, self.scoreboard.rulebook.settings.limits
+        # Redacted records are stored in place of the body, so they have to be whole.
+        body, batch = request.open(limits, None if self._redactor else observer.keys)
+        records, encoding, unreadable = batch.records, request.encoding, observer.unreadable
         if records:
             if self._redactor:
                 records = self._redactor.redact(records)

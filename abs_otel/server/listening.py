@@ -2,19 +2,25 @@
 
 import asyncio
 import errno
+import logging
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from ssl import SSLContext
 from typing import Any, NamedTuple
 
 from aiohttp import web
 
 from abs_otel.errors import InputError
 from abs_otel.server.access import Tls
+from abs_otel.server.connections import Connections, Handler
 from abs_otel.spec.settings import LimitSettings
 
 # How long requests in flight get to finish at shutdown.
-DRAIN_SECONDS = 20
+DRAIN_SECONDS = 10
+_FLUSH_SECONDS = 1
+
+log = logging.getLogger(__name__)
 
 
 class Address(NamedTuple):
@@ -35,7 +41,8 @@ class Address(NamedTuple):
 
 def bind(address: Address, flag: str) -> socket.socket:
     try:
-        return socket.create_server(address, family=socket.AF_INET6 if ":" in address.host else socket.AF_INET)
+        family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+        return socket.create_server(address, family=family, backlog=1024)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             fix = f"the port is in use; stop what listens there, or choose another with {flag} HOST:PORT"
@@ -44,33 +51,53 @@ def bind(address: Address, flag: str) -> socket.socket:
         raise InputError(f"cannot listen on {address}: {fix}") from None
 
 
-Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
-
-
 @asynccontextmanager
 async def serving_http(
     handler: Handler | web.Application, address: Address, flag: str, tls: Tls | None, limits: LimitSettings
 ) -> AsyncIterator[Address]:
-    """Yields the address, with the port that was chosen if it was 0."""
-    options: dict[str, Any] = {
-        "access_log": None,
-        "auto_decompress": False,
-        "keepalive_timeout": limits.idle_connection,
-    }
+    """Yields the address in use. On the way out, requests in flight are answered."""
+    options: dict[str, Any] = {"access_log": None, "auto_decompress": False}
     if isinstance(handler, web.Application):
-        runner: web.BaseRunner[Any] = web.AppRunner(handler, shutdown_timeout=DRAIN_SECONDS, **options)
+        runner: web.BaseRunner[Any] = web.AppRunner(handler, shutdown_timeout=_FLUSH_SECONDS, **options)
     else:
-        runner = web.ServerRunner(web.Server(handler, **options), shutdown_timeout=DRAIN_SECONDS)
-    context = tls.for_http() if tls else None
+        runner = web.ServerRunner(web.Server(handler, **options), shutdown_timeout=_FLUSH_SECONDS)
+    context, connections = tls.for_http() if tls else None, Connections(flag, limits)
     with bind(address, flag) as listener:
         await runner.setup()
-        assert runner.server is not None
-        handshake = limits.read_timeout if tls else None
-        server = await asyncio.get_running_loop().create_server(
-            runner.server, sock=listener, ssl=context, ssl_handshake_timeout=handshake, backlog=1024
-        )
+        server = runner.server
+        assert server is not None
+        server.request_handler = connections.watching(server.request_handler)
+        accepting = asyncio.create_task(_accept(listener, connections, server, context))
         try:
             yield Address(address.host, listener.getsockname()[1])
         finally:
-            server.close()
+            accepting.cancel()
+            await asyncio.wait([accepting])
+            listener.close()
+            await connections.drain(DRAIN_SECONDS)
             await runner.cleanup()
+
+
+async def _accept(
+    listener: socket.socket, connections: Connections, server: web.Server, tls: SSLContext | None
+) -> None:
+    async def connect(peer: socket.socket) -> None:
+        with suppress(OSError):  # a failed handshake, which the client hears of
+            await loop.connect_accepted_socket(server, peer, ssl=tls)
+
+    loop = asyncio.get_running_loop()
+    listener.setblocking(False)
+    async with asyncio.TaskGroup() as handshakes:
+        while True:
+            try:
+                peer, _ = await loop.sock_accept(listener)
+            except OSError as error:
+                log.warning("Cannot accept a connection: %s; see `ulimit -n` and monitor.limits.connections", error)
+                await asyncio.sleep(1)
+                continue
+            if connections.admit(peer):
+                peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                handshakes.create_task(connect(peer))
+            else:
+                peer.close()
+            await asyncio.sleep(0)  # `sock_accept` does not yield while a crowd waits

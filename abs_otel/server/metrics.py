@@ -10,7 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 from prometheus_client.samples import Exemplar
 
-from abs_otel.conversation.model import GAP_DETAILS
+from abs_otel.conversation.model import GAP_KINDS
 from abs_otel.engine import tallies as kinds
 from abs_otel.engine.scoreboard import Scoreboard
 from abs_otel.server.requests import Intake, Reason
@@ -19,7 +19,7 @@ _SIGNALS = ("traces", "logs")
 # name, help, kind of tally, label, the label's values
 _TOTALS = (
     ("abs_conversations_closed", "Conversations closed.", kinds.CLOSED, "matched", ("true", "false")),
-    ("abs_conversation_gaps", "Closed conversations with a gap.", kinds.GAPS, "kind", (*GAP_DETAILS, "set_aside")),
+    ("abs_conversation_gaps", "Closed conversations with a gap.", kinds.GAPS, "kind", GAP_KINDS),
     ("abs_records_received", "Spans or log records stored, repeats included.", kinds.RECEIVED, "signal", _SIGNALS),
     ("abs_records_rejected", "Records rejected from requests that succeeded.", kinds.REJECTED, "signal", _SIGNALS),
     ("abs_records_unreadable", "Agent records whose content could not be read.", kinds.UNREADABLE, "", ()),

@@ -79,7 +79,8 @@ class HttpReceiver:
             chunks.clear()
             return await intake.accept(Request(signal, _ENCODINGS[request.content_type], body, _compression(request)))
         except TimeoutError:
-            raise _HttpRefusal(408, "the body took too long to arrive (monitor.limits.read_timeout)") from None
+            # Not 408, on which the Collector gives the batch up.
+            raise Refusal("overloaded", "the body took too long to arrive (monitor.limits.read_timeout)") from None
         except (web.RequestPayloadError, ConnectionError):
             raise Refusal("undecodable", "the body was cut short or badly framed") from None
         finally:

@@ -19,7 +19,9 @@ async def receiving(
     intake: Intake, grpc: Address, http: Address, access: Access
 ) -> AsyncIterator[tuple[Address, Address]]:
     """Yields the addresses in use. On the way out, requests in flight are answered."""
-    async with serving_http(HttpReceiver(intake, access).handle, http, "--http", access.tls, intake.limits) as http:
+    async with AsyncExitStack() as stack:
+        handler = HttpReceiver(intake, access).handle
+        http = await stack.enter_async_context(serving_http(handler, http, "--http", access.tls, intake.limits))
         # gRPC does not say why it cannot have a port, so a plain socket tries first.
         bind(grpc, "--grpc").close()
         server = grpc_server(intake, access)
@@ -31,7 +33,7 @@ async def receiving(
         try:
             yield Address(grpc.host, port), http
         finally:
-            await server.stop(DRAIN_SECONDS)
+            await asyncio.gather(server.stop(DRAIN_SECONDS), stack.aclose())
 
 
 @contextmanager

@@ -43,13 +43,13 @@ class Request(Struct):
     body: bytes
     compression: str = "identity"
 
-    def open(self, limits: LimitSettings) -> tuple[bytes, Batch]:
-        """The uncompressed body and its records."""
+    def open(self, limits: LimitSettings, wanted: frozenset[str] | None = None) -> tuple[bytes, Batch]:
+        """The uncompressed body and its records. Spans with none of the `wanted` keys may lack their attributes."""
         try:
             body = self._decompress(limits.request_size + 1)
             if len(body) > limits.request_size:
                 raise too_large(limits)
-            return body, otlp.decode(self.signal, body, self.encoding, nesting=limits.nesting)
+            return body, otlp.decode(self.signal, body, self.encoding, nesting=limits.nesting, wanted=wanted)
         except InputError as error:
             raise Refusal("undecodable", str(error)) from None
         except (OSError, EOFError, zlib.error, zstandard.ZstdError) as error:

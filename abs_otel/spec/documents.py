@@ -1,7 +1,7 @@
 """YAML text to plain values that remember their lines and how they were typed."""
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +10,21 @@ import yaml
 from abs_otel.spec.problems import Place, Problem, SpecError
 from abs_otel.spec.syntax import syntax_problem
 
-MAX_NESTING = 64
-MAX_ALIASED_VALUES = 100_000
-MAX_ALIASED_CHARACTERS = 10_000_000
-
 # JSON's scalars only. YAML 1.1 would also read `no`, `0123`, `12:30` and `2026-01-05` as other than what was typed.
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,99})\.[0-9]+([eE][-+]?[0-9]{1,2})?")
 _NUMBER_SIGN = re.compile(r" +(#[A-Za-z-]*[0-9]\w*)")
 _PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+@dataclass(frozen=True)
+class YamlLimits:
+    """For one file. Each has a variable named ABS_YAML_ and its name, since they also bound the config."""
+
+    nesting: int = 64
+    aliased_values: int = 100_000
+    aliased_characters: int = 10_000_000
 
 
 class Map(dict[str, Any]):
@@ -59,9 +64,9 @@ def read_text(path: Path) -> str:
         raise SpecError([Problem(place, "this is not UTF-8 text. Save the file as UTF-8.")]) from None
 
 
-def parse_documents(text: str, path: Path, problems: list[Problem]) -> list[Any]:
+def parse_documents(text: str, path: Path, problems: list[Problem], limits: YamlLimits) -> list[Any]:
     """The documents that are not empty, up to the first mistake that cannot be read past."""
-    reader = _Reader(text, path, problems)
+    reader = _Reader(text, path, problems, limits)
     documents = []
     try:
         for event in reader.events:
@@ -81,9 +86,9 @@ def parse_documents(text: str, path: Path, problems: list[Problem]) -> list[Any]
 class _Reader:
     """Builds values from the parser's events, so that a limit is met before anything large or deep exists."""
 
-    def __init__(self, text: str, path: Path, problems: list[Problem]) -> None:
+    def __init__(self, text: str, path: Path, problems: list[Problem], limits: YamlLimits) -> None:
         self.events = yaml.parse(text, _PARSER)
-        self._path, self._problems = path, problems
+        self._path, self._problems, self._limits = path, problems, limits
         self._lines = text.splitlines()
         self._anchors: dict[str, Any] = {}
         self._aliased_values = self._aliased_characters = 0
@@ -96,7 +101,7 @@ class _Reader:
                 raise SpecError([Problem(place, message)])
             self._charge(self._anchors[event.anchor], depth, place)
             return self._anchors[event.anchor]
-        _check_depth(depth, place)
+        self._check_depth(depth, place)
         if event.tag not in (None, "tag:yaml.org,2002:str"):
             self._problems.append(Problem(place, "a value that starts with `!` reads as a YAML tag. Put it in quotes."))
         if isinstance(event, yaml.ScalarEvent):
@@ -154,13 +159,14 @@ class _Reader:
             self._problems.append(Problem(place, message, warning=True))
 
     def _charge(self, value: Any, depth: int, place: Place) -> None:
-        _check_depth(depth, place)
+        self._check_depth(depth, place)
         self._aliased_values += 1
         self._aliased_characters += len(value) if isinstance(value, str) else 0
-        if self._aliased_values > MAX_ALIASED_VALUES or self._aliased_characters > MAX_ALIASED_CHARACTERS:
+        values, characters = self._limits.aliased_values, self._limits.aliased_characters
+        if self._aliased_values > values or self._aliased_characters > characters:
             message = (
-                f"YAML aliases expand to more than {MAX_ALIASED_VALUES:,} values or {MAX_ALIASED_CHARACTERS:,} "
-                "characters. Use fewer aliases of aliases, or split the file."
+                f"YAML aliases expand to more than {values:,} values or {characters:,} characters. Use fewer aliases "
+                "of aliases, or raise ABS_YAML_ALIASED_VALUES or ABS_YAML_ALIASED_CHARACTERS."
             )
             raise SpecError([Problem(place, message)])
         if isinstance(value, dict | list):
@@ -170,7 +176,7 @@ class _Reader:
     def _place(self, event: Any) -> Place:
         return Place(self._path, event.start_mark.line + 1)
 
-
-def _check_depth(depth: int, place: Place) -> None:
-    if depth > MAX_NESTING:
-        raise SpecError([Problem(place, f"values are nested more than {MAX_NESTING} levels deep. Flatten them.")])
+    def _check_depth(self, depth: int, place: Place) -> None:
+        if depth > (most := self._limits.nesting):
+            message = f"values are nested more than {most} levels deep. Flatten them, or raise ABS_YAML_NESTING."
+            raise SpecError([Problem(place, message)])

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from abs_otel.spec.documents import MAX_NESTING
 from abs_otel.spec.problems import Place, Problem, SpecError, suggest
 from abs_otel.spec.sessions import Behavior
 
 MAX_ENTRIES = 10_000
+MAX_NESTING = 64
 
 
 @dataclass(frozen=True)

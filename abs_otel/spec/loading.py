@@ -7,9 +7,10 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from abs_otel.errors import InputError
 from abs_otel.spec.config import Config
 from abs_otel.spec.datasets import Row, dataset_for, read_dataset
-from abs_otel.spec.documents import parse_documents, read_text
+from abs_otel.spec.documents import YamlLimits, parse_documents, read_text
 from abs_otel.spec.mistakes import build
 from abs_otel.spec.parsing import read_sessions
 from abs_otel.spec.problems import Place, Problem, SpecError, raise_errors
@@ -17,6 +18,8 @@ from abs_otel.spec.sessions import Session
 
 CONFIG_NAMES = ("abs.config.yaml", "abs.config.yml")
 
+# Much deeper values would overflow the stack of whatever walks them.
+_MOST_ALLOWED = {"nesting": 128, "aliased_values": 10**9, "aliased_characters": 10**12}
 _SESSION_KEY = re.compile(r"""^session *:|\bbehaviou?rs["']? *:""", re.MULTILINE)
 
 
@@ -95,7 +98,7 @@ def survey_config(path: Path | None, problems: list[Problem]) -> Config:
         return Config()
     found: list[Problem] = []
     try:
-        documents = parse_documents(read_text(path), path, found)
+        documents = parse_documents(read_text(path), path, found, _yaml_limits())
     except SpecError as error:
         documents, found = [], error.problems
     if documents[1:]:
@@ -103,6 +106,16 @@ def survey_config(path: Path | None, problems: list[Problem]) -> Config:
     config = build(TypeAdapter(Config), documents[0], Place(path), found) if documents else None
     problems.extend(found)
     return (config or Config()).loaded([problem for problem in found if problem.warning])
+
+
+def _yaml_limits() -> YamlLimits:
+    given = {}
+    for name, most in _MOST_ALLOWED.items():
+        if text := os.environ.get(variable := f"ABS_YAML_{name.upper()}", "").strip():
+            if not (re.fullmatch("[0-9]{1,13}", text) and 0 < int(text) <= most):
+                raise InputError(f"{variable} is {text!r}; give a whole number from 1 to {most}")
+            given[name] = int(text)
+    return YamlLimits(**given)
 
 
 def _candidates(folder: Path, seen: set[str], problems: list[Problem]) -> Iterator[Path]:
@@ -126,7 +139,7 @@ def _candidates(folder: Path, seen: set[str], problems: list[Problem]) -> Iterat
 
 def _parse(text: str, path: Path, problems: list[Problem], datasets: bool) -> list[Session]:
     found: list[Problem] = []
-    sessions = read_sessions(text, path, found)
+    sessions = read_sessions(text, path, found, _yaml_limits())
     problems.extend(found)
     warnings = [problem for problem in found if problem.warning]
     return [session.loaded(_rows(session, problems) if datasets else [], warnings) for session in sessions]

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from abs_otel.spec.checks import check_session
-from abs_otel.spec.documents import Items, Map, parse_documents
+from abs_otel.spec.documents import Items, Map, YamlLimits, parse_documents
 from abs_otel.spec.fragments import Entries, Include, expand
 from abs_otel.spec.mistakes import build
 from abs_otel.spec.problems import Place, Problem, SpecError, nearest
@@ -18,13 +18,13 @@ from abs_otel.spec.sessions import Behavior, Session
 UNREAD = "?"
 
 
-def read_sessions(text: str, path: Path, problems: list[Problem]) -> list[Session]:
+def read_sessions(text: str, path: Path, problems: list[Problem], limits: YamlLimits) -> list[Session]:
     """The sessions as far as they can be read: they are sound only if no error is added to `problems`."""
     before = len(problems)
     sessions = []
     shared: dict[str, Entries] = {}
     earlier: dict[str, Entries] = {}
-    for document in parse_documents(text, path, problems):
+    for document in parse_documents(text, path, problems, limits):
         if not isinstance(document, Map):
             if len(problems) > before and not problems[-1].warning and not isinstance(document, Items):
                 continue  # the start of what a syntax error cut short

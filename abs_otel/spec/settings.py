@@ -165,11 +165,12 @@ class LimitSettings(Model):
     request_size: Size = Field(64 * MIB, description="One request, after decompression.")
     nesting: PositiveInt = Field(64, description="Levels in one value.")
     steps: PositiveInt = Field(10_000, description="Steps in one conversation.")
-    open_conversations: PositiveInt = 1_000_000
+    open_conversations: PositiveInt = Field(1_000_000, description="Conversations open at once.")
     backlog: Size = Field(256 * MIB, description="Accepted bytes that wait to be judged.")
-    read_timeout: Duration = 30.0
-    idle_connection: Duration = 120.0
-    connections: PositiveInt = 1000
+    backlog_wait: Duration = Field(5.0, description="New requests are refused while one has waited this long.")
+    read_timeout: Duration = Field(30.0, description="The time to send a request's head, and again for its body.")
+    idle_connection: Duration = Field(120.0, description="How long a connection stays open between requests.")
+    connections: PositiveInt = Field(1000, description="Connections at once, on each port.")
 
 
 class ResultSettings(Model):

@@ -62,6 +62,10 @@ class SqlArchive:
         rows = self._db.execute("SELECT id FROM episodes WHERE due <= ? ORDER BY due LIMIT ?", (now, limit))
         return list(dict.fromkeys(id for (id,) in rows))
 
+    def bring_forward(self, seconds: float) -> None:
+        """Has the engine look at each open conversation this much sooner, as a shorter idle timeout needs."""
+        self._db.execute("UPDATE episodes SET due = due - ? WHERE due IS NOT NULL", (seconds,))
+
     def new_key(self) -> int:
         self._last_key += 1
         self._cache[self._last_key], self._sizes[self._last_key] = {}, 0

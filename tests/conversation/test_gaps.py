@@ -107,7 +107,9 @@ def test_a_history_cut_at_any_length_repeats_nothing():
     history = [ASK, reply, result("f", {"plan": "gold"}), OFFER, YES]
     earlier, whole = [chat(0, [ASK], reply), chat(1, history[:3], OFFER)], json.dumps(history)
     for length in range(1, len(whole)):
-        steps = assembled(*earlier, chat(9, None, DONE, trace=2, attributes={"gen_ai.input.messages": whole[:length]})).steps
+        steps = assembled(
+            *earlier, chat(9, None, DONE, trace=2, attributes={"gen_ai.input.messages": whole[:length]})
+        ).steps
         assert [step.actor for step in steps] == ["user", "assistant", "tool", "assistant", "user", "assistant"], length
         assert [step.partial for step in steps] == [False] * 4 + [True, False] or steps[4].content == "Yes", length
 
@@ -125,7 +127,10 @@ def long_conversation(turns, backwards=False, whole_values=False, **limits):
     provider.add_span_processor(SimpleSpanProcessor(exporter))
     messages = []
     for turn in range(turns):
-        messages += [{"role": "user", "content": f"Question {turn}"}, {"role": "assistant", "content": f"Answer {turn}"}]
+        messages += [
+            {"role": "user", "content": f"Question {turn}"},
+            {"role": "assistant", "content": f"Answer {turn}"},
+        ]
         pairs = [("openinference.span.kind", "LLM")]
         for side, shown in (("input", messages[:-1]), ("output", messages[-1:])):
             for at, message in enumerate(shown):

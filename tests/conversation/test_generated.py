@@ -11,12 +11,13 @@ from tests.conversation.spans import assembled, assistant, call, chat, line, res
 WORDS = ["Yes", "Next", "Try that again please"]
 ANSWERS = ["Done.", "Anything else?", "Here is the next page."]
 TOOLS = ["search", "fetch"]
+HISTORIES = ["whole", "turn", "window", "new"]
 
 
 def dialogue(chance, history, ids, tool_spans, content=True):
     """The records and the true steps, each a line with its arguments or result."""
     records, truth, messages, clock, serial = [], [], [], 0, itertools.count()
-    prompt = "You are the first agent."
+    prompt, sent = "You are the first agent.", 0  # with the history "new", the provider keeps what it was sent
     for turn in range(1, chance.randint(2, 7)):
         root = span("turn", clock, clock + 90, trace=turn)
         records.append(root)
@@ -25,7 +26,7 @@ def dialogue(chance, history, ids, tool_spans, content=True):
         truth.append((f"user: {said}", None))
         for rounds_left in reversed(range(chance.randint(1, 3))):
             clock += 2
-            first = {"whole": 0, "turn": begin, "window": min(begin, max(len(messages) - 5, 0))}[history]
+            first = {"whole": 0, "turn": begin, "window": min(begin, max(len(messages) - 5, 0)), "new": sent}[history]
             shown = [system(prompt), *messages[first:]]
             text = [chance.choice(ANSWERS)] if not rounds_left or chance.random() < 0.3 else []
             names = [chance.choice(TOOLS) for _ in range(chance.randint(1, 2))] if rounds_left else []
@@ -37,6 +38,7 @@ def dialogue(chance, history, ids, tool_spans, content=True):
                 for at, name in enumerate(names)
             ]
             messages.append(assistant(*text, *calls))
+            sent = len(messages)
             records.append(chat(clock, *((shown, messages[-1]) if content else ()), tools=TOOLS, parent=root))
             truth += [(f"assistant: {said}", None) for said in text]
             truth += [(f"calls {each['name']}", each["arguments"]) for each in calls if each["name"] in TOOLS]
@@ -60,9 +62,7 @@ def actions(steps):
     return [text for text, _ in steps if text.startswith(("calls", "hands_off"))]
 
 
-STYLES = list(
-    itertools.product(["whole", "turn", "window"], ["unique", "restart", "name", "none"], [None, "with IDs", "bare"])
-)
+STYLES = list(itertools.product(HISTORIES, ["unique", "restart", "name", "none"], [None, "with IDs", "bare"]))
 
 
 @pytest.mark.parametrize(("history", "ids", "tool_spans"), STYLES)

@@ -113,7 +113,9 @@ def test_a_model_span_around_a_whole_loop_gives_way_to_its_calls():
 def test_spans_whose_ancestor_never_comes_stay_in_order(absent):
     root = span("browser", 0, 10)
     middle = agent("clerk", 0.5, 9, parent=root)
-    conversation = assembled(middle if absent == "root" else root, *forecast(middle), tool(2, "sky_forecast", parent=middle))
+    conversation = assembled(
+        middle if absent == "root" else root, *forecast(middle), tool(2, "sky_forecast", parent=middle)
+    )
     assert lines(conversation) == ONE_CALL
     assert not conversation.gaps
     assert not any(step.rooted for step in conversation.steps)
@@ -195,7 +197,11 @@ def test_a_handoff_span_and_its_call_are_one_handoff(name):
 
 def test_the_agent_beneath_a_handoff_speaks_to_the_user():
     handoff = tool(1, "transfer_to_billing", "h", length=5)
-    records = [chat(0, [ASK], assistant(call("transfer_to_billing", "h"))), handoff, chat(2, [ASK], DONE, parent=handoff)]
+    records = [
+        chat(0, [ASK], assistant(call("transfer_to_billing", "h"))),
+        handoff,
+        chat(2, [ASK], DONE, parent=handoff),
+    ]
     assert lines(assembled(*records)) == [ONE_CALL[0], "hands_off billing", ONE_CALL[3]]
 
 
@@ -244,7 +250,9 @@ GUARD, TITLE = system("Answer safe or unsafe."), system("Write a title.")
 SIDE_CALLS = {
     "guardrail before": lambda **where: chat(0.1, [GUARD, ASK], assistant("safe"), **where),
     "guardrail in parallel": lambda **where: chat(1.1, [GUARD, ASK], assistant("safe"), **where),
-    "guardrail on the reply": lambda **where: chat(9, [GUARD, user("Q: Is it raining in Oslo? A: Dry")], assistant("safe"), **where),
+    "guardrail on the reply": lambda **where: chat(
+        9, [GUARD, user("Q: Is it raining in Oslo? A: Dry")], assistant("safe"), **where
+    ),
     "title": lambda **where: chat(9, [TITLE, ASK], assistant("Oslo weather"), **where),
 }
 

@@ -74,7 +74,7 @@ def test_a_file_that_is_no_trace_is_bad_input(folder):
 
 
 def test_text_from_spans_stays_text(folder):
-    write_traces(folder / "hostile", turn(HOSTILE, "delete_account", words=f"Refund {HOSTILE}"))
+    write_traces(folder / "hostile", turn(HOSTILE, "delete_account", words=f"Refund #4417 {HOSTILE}"))
     for flags in ((), ("--conversation", HOSTILE)):
         table = invoke("replay", ".", "hostile", *flags).stdout
         assert '[red]<b a="1">&' in table

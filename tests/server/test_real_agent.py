@@ -37,6 +37,6 @@ def test_prometheus_returns_a_real_agents_forbidden_hand_off(tmp_path):
             (row,) = wait_for(lambda: prometheus.query('abs_verdicts_total{verdict="fail"} > 0'))
         finally:
             agent.terminate()
-        assert (row["metric"]["rule"], row["value"][1]) == ("never hands_off Human Agent", "1")
+        assert (row["metric"]["rule"], row["value"][1]) == ("no human for billing", "1")
         assert monitor.conversation("careless")["closed"] is False
         assert "fail" not in {verdict["verdict"] for verdict in monitor.conversation("careful")["verdicts"]}

@@ -5,6 +5,7 @@ import pytest
 import yaml
 
 from abs_otel.spec import SpecError, parse_sessions
+from abs_otel.spec.documents import YamlLimits
 from abs_otel.spec.loading import survey_config, survey_sessions
 from abs_otel.spec.parsing import read_sessions
 from abs_otel.spec.problems import in_order
@@ -15,7 +16,7 @@ RULES = HEAD + "evaluations:\n"
 
 def problems_in(text):
     problems = []
-    read_sessions(text, Path("s.yaml"), problems)
+    read_sessions(text, Path("s.yaml"), problems, YamlLimits())
     return in_order(problems)
 
 
