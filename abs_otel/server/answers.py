@@ -34,7 +34,7 @@ def success(signal: str, receipt: Receipt) -> Message:
     return ExportTraceServiceResponse(partial_success=partly)  # type: ignore[arg-type]
 
 
-def status(refusal: Refusal) -> Message:
+def status(refusal: Refusal) -> Status:
     answer: Status = Status(code=CODES[refusal.reason][1].value[0], message=str(refusal))
     if is_retried(refusal):
         answer.details.add().Pack(RETRY_INFO)

@@ -58,7 +58,7 @@ async def serving_http(
     """Yields the address in use. On the way out, requests in flight are answered."""
     options: dict[str, Any] = {"access_log": None, "auto_decompress": False}
     if isinstance(handler, web.Application):
-        runner: web.BaseRunner[Any] = web.AppRunner(handler, shutdown_timeout=_FLUSH_SECONDS, **options)
+        runner: web.BaseRunner = web.AppRunner(handler, shutdown_timeout=_FLUSH_SECONDS, **options)
     else:
         runner = web.ServerRunner(web.Server(handler, **options), shutdown_timeout=_FLUSH_SECONDS)
     context, connections = tls.for_http() if tls else None, Connections(flag, limits)

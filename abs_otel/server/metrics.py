@@ -89,7 +89,7 @@ class _Totals(Collector):
         get = self._tallies.get
         for name, documentation, kind, label, values in _TOTALS:
             family = CounterMetricFamily(name, documentation, labels=[label] if label else [])
-            for labels in [(value,) for value in values] or [()]:
+            for labels in [[value] for value in values] or [[]]:
                 family.add_metric(labels, get(kind, *labels).count)
             yield family
         yield GaugeMetricFamily("abs_conversations_open", "Conversations that have not closed.", get(kinds.OPEN).count)

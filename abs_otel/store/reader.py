@@ -67,7 +67,8 @@ class Reader:
         return msgpack.decode(row[0], type=Answer) if row else None
 
     def snapshot(self) -> Snapshot:
-        db, unfinished = self.db, {}
+        db = self.db
+        unfinished: dict[str, bool] = {}
         with db:
             db.execute("BEGIN")
             if database.is_claimed(self._folder):

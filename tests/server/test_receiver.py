@@ -94,10 +94,10 @@ def test_a_span_with_no_id_costs_only_itself(monitor):
     [
         (b"\xff\xff", {}, 400, "not an OTLP protobuf request"),
         (b"plain", {"Content_Encoding": "gzip"}, 400, "not valid gzip"),
-        (gzip.compress(bytes(99))[:-9], {"Content_Encoding": "gzip"}, 400, "not valid gzip"),
+        (gzip.compress(bytes(99), mtime=0)[:-9], {"Content_Encoding": "gzip"}, 400, "not valid gzip"),
         (b"x", {"Content_Encoding": "snappy"}, 415, "use gzip"),
         (bytes(LIMIT + 1), {}, 413, "request_size"),
-        (gzip.compress(bytes(LIMIT + 1)), {"Content_Encoding": "gzip"}, 413, "request_size"),
+        (gzip.compress(bytes(LIMIT + 1), mtime=0), {"Content_Encoding": "gzip"}, 413, "request_size"),
         (b"", {"Origin": "https://elsewhere.example"}, 403, "web pages"),
     ],
     ids=lambda value: str(value)[:20],
