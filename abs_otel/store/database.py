@@ -26,6 +26,7 @@ CREATE TABLE episodes (
 );
 CREATE INDEX episodes_id ON episodes (id);
 CREATE INDEX episodes_updated ON episodes (updated);
+CREATE INDEX episodes_sessions ON episodes (sessions, updated);
 CREATE INDEX episodes_due ON episodes (due) WHERE due IS NOT NULL;
 CREATE INDEX episodes_awaiting ON episodes (updated) WHERE awaits_judge;
 CREATE TABLE observations (episode INTEGER NOT NULL, body BLOB NOT NULL);

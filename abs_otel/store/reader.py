@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct, msgpack
 
+from abs_otel.conversation.model import Conversation
 from abs_otel.engine import Judgement
 from abs_otel.engine.filing import EPISODE_SILENCE
 from abs_otel.engine.referee import declared
@@ -49,11 +50,16 @@ class Reader:
 
     def judgement(self, key: int) -> Judgement | None:
         """An episode as the monitor last judged it."""
-        query = "SELECT state, body FROM episodes JOIN transcripts ON episode = key WHERE key = ? AND steps > 0"
-        if (row := self.db.execute(query, (key,)).fetchone()) is None:
+        if (found := self.transcript(key)) is None:
             return None
-        episode = packing.decode_episode(row[0])
-        return Judgement(packing.unpack_transcript(row[1]), episode.matches, declared(episode), episode.closed)
+        episode, conversation = found
+        return Judgement(conversation, episode.matches, declared(episode), episode.closed)
+
+    def transcript(self, key: int) -> tuple[Episode, Conversation] | None:
+        """Read together, since the episode's verdicts point into the steps."""
+        query = "SELECT state, body FROM episodes JOIN transcripts ON episode = key WHERE key = ? AND steps > 0"
+        row = self.db.execute(query, (key,)).fetchone()
+        return (packing.decode_episode(row[0]), packing.unpack_transcript(row[1])) if row else None
 
     def awaiting_judge(self) -> tuple[Episode, float] | None:
         """The episode that has waited longest for a judge, and since when."""
