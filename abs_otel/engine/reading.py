@@ -1,6 +1,7 @@
 """An episode's observations to its judgement, in spite of any that crash the engine."""
 
 import logging
+from typing import NamedTuple
 
 from abs_otel.conversation import assemble
 from abs_otel.conversation.model import Conversation, Gap, StepKind
@@ -16,10 +17,25 @@ _MOST_SUSPECTS = 50
 log = logging.getLogger(__name__)
 
 
+class Case(NamedTuple):
+    episode: Episode
+    observed: Observed
+    resumed: bool
+
+
+def read_all(cases: list[Case], rulebook: Rulebook) -> list[Judgement]:
+    """As `read` on each. One stage at a time is quicker, since its code stays in the processor's caches."""
+    try:
+        conversations = [_assemble(*case, rulebook) for case in cases]
+        return [_judge(conversation, rulebook, None) for conversation in conversations]
+    except Exception:
+        return [read(episode, observed, rulebook, resumed) for episode, observed, resumed in cases]
+
+
 def read(episode: Episode, observed: Observed, rulebook: Rulebook, resumed: bool, ask: Ask | None = None) -> Judgement:
     """Adds to `episode.set_aside` the record to blame for a crash, or all of them if no single one is."""
     try:
-        return _judge(episode, observed, rulebook, resumed, ask)
+        return _judge(_assemble(episode, observed, resumed, rulebook), rulebook, ask)
     except (InputError, MemoryError):
         raise  # not the record's fault
     except Exception:
@@ -29,23 +45,27 @@ def read(episode: Episode, observed: Observed, rulebook: Rulebook, resumed: bool
     for suspect in suspects[:_MOST_SUSPECTS]:
         episode.set_aside = [*before, suspect]
         try:
-            return _judge(episode, observed, rulebook, resumed, ask)
+            return _judge(_assemble(episode, observed, resumed, rulebook), rulebook, ask)
         except Exception:
             continue
     episode.set_aside = before + suspects
     return Judgement(Conversation(episode.name, []), [], [])
 
 
-def _judge(episode: Episode, observed: Observed, rulebook: Rulebook, resumed: bool, ask: Ask | None) -> Judgement:
+def _assemble(episode: Episode, observed: Observed, resumed: bool, rulebook: Rulebook) -> Conversation:
     aside = set(episode.set_aside)
     observations = [each for key, each in observed.items() if key not in aside] if aside else list(observed.values())
     identified = episode.id not in episode.traces
     conversation = assemble(episode.name, observations, rulebook.settings, identified=identified, resumed=resumed)
     if not (length := len(conversation.steps)):
-        return Judgement(conversation, [], [])
+        return conversation
     if aside:
         conversation.gaps.append(Gap("set_aside", "A record crashed the engine and is left out.", _ANY_STEP, 0, length))
     if episode.cut_short:
         detail = "It was closed early, since monitor.limits.open_conversations was reached."
         conversation.gaps.append(Gap("limit", detail, _ANY_STEP, length, length))
-    return rulebook.judge(conversation, ask)
+    return conversation
+
+
+def _judge(conversation: Conversation, rulebook: Rulebook, ask: Ask | None) -> Judgement:
+    return rulebook.judge(conversation, ask) if conversation.steps else Judgement(conversation, [], [])

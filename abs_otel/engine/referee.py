@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from abs_otel.conversation.model import Conversation
 from abs_otel.engine.filing import Docket
 from abs_otel.engine.gathering import Delivery, Message
-from abs_otel.engine.reading import read
-from abs_otel.engine.rulebook import Rulebook
+from abs_otel.engine.reading import Case, read_all
+from abs_otel.engine.rulebook import Judgement, Rulebook
 from abs_otel.engine.state import NEVER, Counted, Episode, EpisodeArchive, Ruling, Timing
 from abs_otel.engine.timing import quiet_at, traces_awaited
 from abs_otel.rules.verdict import Verdict
@@ -60,9 +60,7 @@ class Referee:
         if not forward:
             onward = docket.file(onward, now)
         news.opened -= sum(episode.is_open for episode in docket.dropped)
-        for episode in docket.changed.values():
-            self._update(episode, docket, now, news)
-        docket.save()
+        self._update(docket, now, news)
         return onward
 
     def advance(self, now: float, limit: int, news: News) -> int:
@@ -71,8 +69,7 @@ class Referee:
         docket = Docket(self._archive, ids)
         for episode in (each for id in ids for each in docket.of(id) if not each.closed):
             docket.changed[episode.key] = episode
-            self._update(episode, docket, now, news)
-        docket.save()
+        self._update(docket, now, news)
         return len(ids)
 
     def cut_short(self, ids: Collection[str], now: float, news: News) -> None:
@@ -81,8 +78,7 @@ class Referee:
         for episode in (each for id in ids for each in docket.of(id) if not each.closed):
             episode.cut_short, episode.judged_with, episode.arrived = True, "", -NEVER
             docket.changed[episode.key] = episode
-            self._update(episode, docket, now, news)
-        docket.save()
+        self._update(docket, now, news)
 
     def hear_judge(self, asked: Episode, verdicts: list[Verdict], now: float, news: News) -> None:
         """Declares the judged rules of an episode, unless it has changed since the judge was asked."""
@@ -94,26 +90,39 @@ class Referee:
             docket.changed[episode.key] = episode
         docket.save()
 
-    def _update(self, episode: Episode, docket: Docket, now: float, news: News) -> None:
-        was_open, closes_at = episode.is_open, episode.arrived + self._timing.idle_timeout
-        episode.closed = closes_at <= now
-        episode.cut_short &= episode.closed
-        if episode.judged_with != self.rulebook.fingerprint and (episode.closed or episode.judge_after <= now):
-            self._judge(episode, docket.is_resumed(episode), now, news)
-        if episode.judged_with == self.rulebook.fingerprint:
-            next_ruling = _declare(episode, now, news.changes)
-        else:
-            next_ruling = episode.judge_after
-        episode.due = NEVER if episode.closed else min(closes_at, next_ruling)
-        news.opened += episode.is_open - was_open
-        if episode.closed and episode.steps and not episode.ever_closed:
-            episode.ever_closed = True
-            news.closed.append(episode)
+    def _update(self, docket: Docket, now: float, news: News) -> None:
+        """Brings the docket's changed episodes up to date, and saves them."""
+        episodes, idle, fingerprint = docket.changed.values(), self._timing.idle_timeout, self.rulebook.fingerprint
+        stale = []
+        for episode in episodes:
+            news.opened -= episode.is_open
+            episode.closed = episode.arrived + idle <= now
+            episode.cut_short &= episode.closed
+            if episode.judged_with != fingerprint and (episode.closed or episode.judge_after <= now):
+                stale.append(Case(episode, self._archive.observed(episode), docket.is_resumed(episode)))
+        if stale:
+            self._judge(stale, now, news)
+        for episode in episodes:
+            judged = episode.judged_with == fingerprint
+            next_ruling = _declare(episode, now, news.changes) if judged else episode.judge_after
+            episode.due = NEVER if episode.closed else min(episode.arrived + idle, next_ruling)
+            news.opened += episode.is_open
+            if episode.closed and episode.steps and not episode.ever_closed:
+                episode.ever_closed = True
+                news.closed.append(episode)
+        docket.save()
 
-    def _judge(self, episode: Episode, resumed: bool, now: float, news: News) -> None:
-        set_aside = len(episode.set_aside)
-        judgement = read(episode, self._archive.observed(episode), self.rulebook, resumed)
-        news.set_aside += len(episode.set_aside) - set_aside
+    def _judge(self, cases: list[Case], now: float, news: News) -> None:
+        set_aside = sum(len(case.episode.set_aside) for case in cases)
+        judgements = read_all(cases, self.rulebook)
+        news.set_aside += sum(len(case.episode.set_aside) for case in cases) - set_aside
+        for case, judgement in zip(cases, judgements, strict=True):
+            self._rule(case.episode, judgement, now)
+        for case, judgement in zip(cases, judgements, strict=True):
+            self._archive.put_transcript(case.episode, judgement.conversation)
+            news.judged.append((case.episode, judgement.conversation))
+
+    def _rule(self, episode: Episode, judgement: Judgement, now: float) -> None:
         conversation, steps = judgement.conversation, judgement.conversation.steps
         counted, ignoring = _by_rule(episode.counted), bool(self.rulebook.settings.ignore_spans)
         episode.rulings = []
@@ -132,8 +141,6 @@ class Referee:
         episode.gaps = sorted({gap.kind for gap in conversation.gaps})
         episode.judged_with = self.rulebook.fingerprint
         episode.judge_after = now + len(steps) * _REST_PER_STEP if len(steps) > _SHORT_CONVERSATION else 0.0
-        self._archive.put_transcript(episode, conversation)
-        news.judged.append((episode, conversation))
 
 
 def _declare(episode: Episode, now: float, changes: list[Change]) -> float:

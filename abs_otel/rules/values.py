@@ -17,6 +17,7 @@ from abs_otel.spec.variables import PLACEHOLDER, Bindings, as_text, placeholders
 _PREFIXED = re.compile(r"[a-z]+(?:[-_](?=\d\d)|(?=\d{3}))")
 _ESCAPES = re.compile(r"\\(?:[nrt]|xa0|u00a0)")
 _SEPARATORS = re.compile(r"(?<=\w)[ .,()/-]{1,2}(?=\w)")
+_SQUEEZE = str.maketrans("", "", " .,()/-")
 _EXAMPLE_ROWS = 50
 
 
@@ -154,5 +155,9 @@ def was_spelled_out(value: str, trace: Trace, before: int) -> bool:
     """People group and spell what a tool takes in one piece: "555 0123", "Z F A 0 4 Y"."""
     joined = _SEPARATORS.sub("", value.lower())
     said = (step.content for step in (*trace.conversation.context, *trace.steps[:before]) if step.actor == "user")
+    # Compiling the pattern costs as much as judging a conversation, and few texts could match it.
+    squeezed = joined[:64].translate(_SQUEEZE)
+    if not (texts := [text for text in map(searchable, said) if squeezed in text.translate(_SQUEEZE)]):
+        return False
     pattern = re.compile(rf"(?<![a-z0-9]){'[ .,()/-]{0,2}'.join(map(re.escape, joined[:64]))}(?![a-z0-9])")
-    return any(pattern.search(searchable(text)) for text in said)
+    return any(map(pattern.search, texts))

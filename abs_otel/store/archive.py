@@ -31,12 +31,14 @@ class SqlArchive:
         self._cache: OrderedDict[int, Observed] = OrderedDict()
         self._sizes: dict[int, int] = {}
         self._cached_bytes = 0
+        self._unsaved: dict[int, list[Observation]] = defaultdict(list)  # one row each, once their episode is put
         self._last_key: int = db.execute("SELECT coalesce(max(key), 0) FROM episodes").fetchone()[0]
 
     def forget_cache(self) -> None:
         """For when the database may no longer say what the cache does."""
         self._cache.clear()
         self._sizes.clear()
+        self._unsaved.clear()
         self._cached_bytes = 0
 
     def traces(self, ids: Collection[str]) -> dict[str, Trace]:
@@ -73,6 +75,7 @@ class SqlArchive:
 
     def put_episodes(self, episodes: Collection[Episode]) -> None:
         time, encode = self.time, packing.encode
+        self._save_observations()
         self._db.executemany(
             """INSERT INTO episodes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT DO UPDATE
             SET updated = ?3, due = ?4, start = ?5, "end" = ?6, steps = ?7, sessions = ?8,
@@ -100,6 +103,7 @@ class SqlArchive:
         for table in ("observations", "transcripts", "outcomes", "answers"):
             self._db.executemany(f"DELETE FROM {table} WHERE episode = ?", rows)
         for key in keys:
+            self._unsaved.pop(key, None)
             self._uncache(key)
 
     def observed(self, episode: Episode) -> Observed:
@@ -116,18 +120,25 @@ class SqlArchive:
         return self._cache.get(episode.key) or self._load(episode.key)[0]
 
     def add_observations(self, episode: Episode, new: list[Observation]) -> None:
-        body = packing.encode(new)
-        self._db.execute("INSERT INTO observations VALUES (?, ?)", (episode.key, packing.compress(body)))
-        self._sizes[episode.key] += len(body)
-        self._cached_bytes += len(body)
+        self._unsaved[episode.key] += new
 
     def replace_observations(self, episode: Episode, observed: Observed) -> None:
         self._db.execute("DELETE FROM observations WHERE episode = ?", (episode.key,))
-        self.add_observations(episode, list(observed.values()))
+        self._unsaved[episode.key] = list(observed.values())
 
     def put_transcript(self, episode: Episode, conversation: Conversation) -> None:
         body = packing.pack_transcript(conversation)
         self._db.execute("INSERT OR REPLACE INTO transcripts VALUES (?, ?)", (episode.key, body))
+
+    def _save_observations(self) -> None:
+        rows = []
+        for key, new in self._unsaved.items():
+            body = packing.encode(new)
+            rows.append((key, packing.compress(body)))
+            self._sizes[key] += len(body)
+            self._cached_bytes += len(body)
+        self._unsaved.clear()
+        self._db.executemany("INSERT INTO observations VALUES (?, ?)", rows)
 
     def _load(self, key: int) -> tuple[Observed, int]:
         observed: Observed = {}

@@ -18,7 +18,8 @@ _decode_transcript = msgspec.json.Decoder(Conversation).decode
 
 class _Codecs(threading.local):
     def __init__(self) -> None:
-        self.compressor = zstandard.ZstdCompressor(level=1)
+        # Negative levels build no Huffman tables, which take most of the time on a few kilobytes.
+        self.compressor = zstandard.ZstdCompressor(level=-1)
         self.decompressor = zstandard.ZstdDecompressor()
 
 
