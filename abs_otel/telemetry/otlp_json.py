@@ -18,7 +18,7 @@ from abs_otel.telemetry.fields import (
     required_id,
     text,
 )
-from abs_otel.telemetry.records import Attributes, Batch, Event, Log, Record, Span
+from abs_otel.telemetry.records import UNREADABLE, Attributes, Batch, Event, Log, Record, Span
 
 Node = dict[str, Any]
 SPAN_KEYS = ("resourceSpans", "resource_spans", "batches")
@@ -50,7 +50,18 @@ def _read_group(batch: Batch, read: Callable[[Node, Attributes, str, int], Recor
 
     def read_scope(scoped: Node) -> None:
         scope = text((_first(scoped, *SCOPE_KEYS) or {}).get("name"))
-        collect(batch, _list(_first(scoped, *RECORD_KEYS)), lambda node: read(node, resource, scope, nesting))
+        collect(batch, _list(_first(scoped, *RECORD_KEYS)), partial(read_record, scope))
+
+    def read_record(scope: str, node: Node) -> Record:
+        try:
+            return read(node, resource, scope, nesting)
+        except Unusable as error:
+            texts = [pair for pair in _list(node.get("attributes")) if "stringValue" in (pair.get("value") or ())]
+            # With no IDs this raises again.
+            stand_in = read(node | {"attributes": texts, "events": None, "body": None}, resource, scope, nesting)
+            stand_in.attributes[UNREADABLE] = True
+            reject(batch, str(error))
+            return stand_in
 
     collect(batch, scopes, read_scope)
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import lru_cache
 from operator import itemgetter
 from typing import Any
@@ -11,7 +12,7 @@ from opentelemetry.proto.common.v1.common_pb2 import KeyValue
 
 from abs_otel.telemetry import wire
 from abs_otel.telemetry.fields import LATEST, NO_ID, TOO_DEEP, Unusable, reject
-from abs_otel.telemetry.records import Attributes, Batch, Event, Log, Span
+from abs_otel.telemetry.records import UNREADABLE, Attributes, Batch, Event, Log, Span
 
 _NO_TRACE, _NO_SPAN = bytes(16), bytes(8)
 _STATUS_ERROR = 2
@@ -38,9 +39,11 @@ def read_request(signal: str, body: bytes, nesting: int, wanted: frozenset[str] 
                 continue
             for log in scoped.records:
                 try:
-                    batch.records.append(_log(log, resource, scope, known))
+                    attributes, said = known.read(log.attributes[:]), _value(log.body, nesting)
                 except _UNREADABLE as error:
                     reject(batch, _reason(error))
+                    attributes, said = known.salvage(log.attributes[:]), None
+                batch.records.append(_log(log, said, attributes, resource, scope))
     return batch
 
 
@@ -59,6 +62,13 @@ class _KnownAttributes(dict[bytes, tuple[str | None, Any]]):
     def read(self, raw: Iterable[bytes]) -> Attributes:
         attributes: dict[Any, Any] = dict(map(self.__getitem__, raw))
         attributes.pop(None, None)
+        return attributes
+
+    def salvage(self, raw: Iterable[bytes]) -> Attributes:
+        attributes: Attributes = {UNREADABLE: True}
+        for one in raw:
+            with suppress(*_UNREADABLE):
+                attributes |= {key: value for key, value in self.read([one]).items() if type(value) is str}
         return attributes
 
     def __missing__(self, raw: bytes) -> tuple[str | None, Any]:
@@ -106,7 +116,7 @@ def _read_spans(
                 _read_details(record, span, known)
             except _UNREADABLE as error:
                 reject(batch, _reason(error))
-                continue
+                record.attributes = known.salvage(raw)
         add(record)
 
 
@@ -132,8 +142,7 @@ def _read_details(record: Span, span: Any, known: _KnownAttributes) -> None:
         )
 
 
-def _log(log: Any, resource: Attributes, scope: str, known: _KnownAttributes) -> Log:
-    attributes = known.read(log.attributes[:])
+def _log(log: Any, body: Any, attributes: Attributes, resource: Attributes, scope: str) -> Log:
     trace_id, span_id = log.trace_id, log.span_id
     name = log.event_name.decode("utf-8", "replace") or attributes.get("event.name")
     return Log(
@@ -141,7 +150,7 @@ def _log(log: Any, resource: Attributes, scope: str, known: _KnownAttributes) ->
         span_id.hex() if len(span_id) == 8 and span_id != _NO_SPAN else "",
         name if isinstance(name, str) else "",
         min(log.time or log.observed, LATEST),
-        _value(log.body, known.nesting),
+        body,
         attributes,
         resource,
         scope,

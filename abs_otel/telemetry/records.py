@@ -6,6 +6,8 @@ from msgspec import Struct
 
 # Plain Python values: str, bool, int, float, bytes, and lists and dicts of them. A key with no value is left out.
 Attributes = dict[str, Any]
+# The mark of what stands in for a rejected record, with only its text attributes: its conversation must get a gap.
+UNREADABLE = "abs.unreadable"
 
 
 class Event(Struct, gc=False):

@@ -111,7 +111,7 @@ def test_one_protobuf_span_without_ids_costs_no_other(trace_id, span_id):
 def test_one_damaged_protobuf_attribute_costs_no_other_span():
     ((_, body),) = otlp.encode([record(), record(k="abc")])
     batch = otlp.decode("traces", body.replace(b"\x03abc", b"\x7fabc"))
-    assert (batch.records, batch.rejected) == ([record()], 1)
+    assert (batch.records, batch.rejected) == ([record(), record(**{"abs.unreadable": True})], 1)
 
 
 def test_text_cut_inside_a_character():
@@ -142,7 +142,7 @@ def test_nesting_is_read_up_to_the_limit_and_then_costs_one_span(depth, options)
         plain.append({"k": plain[-1]})
         written.append({"kvlistValue": {"values": [{"key": "k", "value": written[-1]}]}})
     batch = from_protobuf(record(k=plain[-1]), record(k=plain[-2]), **options)
-    assert (batch.records, batch.rejected) == ([record(k=plain[-2])], 1)
+    assert (batch.records, batch.rejected) == ([record(**{"abs.unreadable": True}), record(k=plain[-2])], 1)
     assert "monitor.limits.nesting" in batch.problem
     assert from_json(*(span(attributes=[{"key": "k", "value": v}]) for v in written[:-3:-1]), **options) == batch
 
