@@ -1,0 +1,52 @@
+"""How the monitor's CPU grows with the number of sessions and with the length of conversations.
+
+python -m benchmarks.growth [sessions|length]
+"""
+
+import sys
+
+from abs_otel.telemetry import otlp
+from benchmarks.load import MAIN, cost, monitor_with
+from tests.support.spans import calls, chat, result, says, span, user
+from tests.support.traffic import copies
+
+
+def sessions():
+    seconds = {}
+    for count in (3, 500):
+        with monitor_with(count) as monitor:
+            cost(monitor, list(copies(MAIN, 100, start=1000)), 1000)
+            seconds[count] = cost(monitor, list(copies(MAIN, 1000)), 10_000)
+    print(f"500 sessions run at {seconds[3] / seconds[500]:.2f} of the speed of 3")
+
+
+def turns(name, steps, whole_history):
+    """One request for each turn of four steps."""
+    history = []
+    for n in range(steps // 4):
+        order = str(1000 + n)
+        call, answer = calls("get_order", order_id=order), result("get_order", {"order_id": order, "status": "sent"})
+        call["parts"][0]["id"] = answer["parts"][0]["id"] = f"call-{n}"
+        history = [*(history if whole_history else ()), user(f"Where is order #{order}?"), call]
+        trace, at = f"{name}/{n}", 10 * n
+        first = chat(trace, "first", history, "root", at + 1)
+        history += [answer, says(f"Order #{order} is on its way and should be with you soon.")]
+        second = chat(trace, "second", history, "root", at + 2)
+        yield otlp.encode([first, second, span(trace, "root", at=at, conversation=name)])[0]
+
+
+def length():
+    for label, whole in (("all the history", True), ("only its own turn", False)):
+        per_byte = {}
+        for steps, count in ((20, 400), (2000, 2)):
+            requests = [request for n in range(count) for request in turns(f"c{n}", steps, whole)]
+            with monitor_with() as monitor:
+                cost(monitor, list(turns("warm-up", 20, whole)), 1)
+                per_byte[steps] = cost(monitor, requests, count, senders=1) / sum(len(body) for _, body in requests)
+                assert len(monitor.conversation("c0")["steps"]) == steps
+        print(f"Each call holds {label}: a byte of 2,000 steps costs {per_byte[2000] / per_byte[20]:.2f} of one of 20")
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ("sessions", "length"):
+        {"sessions": sessions, "length": length}[part]()
