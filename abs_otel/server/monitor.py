@@ -29,6 +29,7 @@ from abs_otel.store.writer import Store
 from abs_otel.telemetry import otlp
 from abs_otel.telemetry.records import Span
 from abs_otel.web import api
+from abs_otel.web.pages import page_routes
 from abs_otel.web.reading import Shelf
 
 log = logging.getLogger(__name__)
@@ -55,7 +56,7 @@ class Monitor:
         self.pipeline, self.ledger = pipeline, pipeline.ledger
         self.grpc, self.http, self.web = options.grpc, options.http, options.web
         settings = self.ledger.scoreboard.rulebook.settings
-        self.intake = Intake(pipeline.accept, settings.limits, pipeline.refused)
+        self.intake = Intake(pipeline.accept, settings.limits, pipeline.refused, pipeline.lag)
         self.results = Results(settings.results)
         self.ledger.listeners += [self._pass_on, Hinter(2 * options.timing.settle).hear]
         self._judging = Judging(pipeline, self._judges(config))
@@ -87,6 +88,9 @@ class Monitor:
         metrics.gauge("abs_store_size_bytes", "The size of the store on disk.", self.ledger.store.size)
         return metrics
 
+    def notices(self) -> list[str]:
+        return [f"Telemetry is being refused: {trouble}"] if (trouble := self.pipeline.trouble) else []
+
     def _judges(self, config: Config) -> Ask | None:
         return self._options.judges(config) if self._options.judges and config.monitor.judges.enabled else None
 
@@ -112,6 +116,7 @@ async def running(options: Options, listener: Callable[[News], None] | None = No
         shelf = stack.enter_context(closing(Shelf(options.data_dir)))
         app = site(metrics, options.access, pipeline.is_alive, lambda: pipeline.trouble)
         app.add_routes([*api.conversation_routes(shelf), *api.run_routes(ledger.scoreboard, monitor.send)])
+        app.add_routes(page_routes(shelf, ledger.scoreboard, lambda: [*monitor.notices(), *reloader.notices()]))
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, reloader.ask)
         monitor.web = await stack.enter_async_context(
             serving_http(app, options.web, "--web", options.access.tls, rulebook.settings.limits)

@@ -47,6 +47,10 @@ class Reloader:
         metrics.gauge("abs_reload_success", "0 while the files on disk cannot be loaded.", lambda: self._succeeded)
         metrics.gauge("abs_last_reload_timestamp_seconds", "When the rules in force were loaded.", lambda: self._when)
 
+    def notices(self) -> list[str]:
+        failed = "The changed sessions or config could not be loaded, so the old ones still run. The log says why."
+        return [] if self._succeeded else [failed]
+
     async def watch(self, use: Callable[[Rulebook, Config], Awaitable[None]]) -> None:
         previous = self._loaded
         while True:

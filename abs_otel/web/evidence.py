@@ -1,0 +1,113 @@
+"""A conversation's steps beside a session's behaviors, with the verdicts that rest on each."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from abs_otel.conversation.model import Conversation, Gap, Step
+from abs_otel.engine import Rulebook
+from abs_otel.engine.referee import declared
+from abs_otel.engine.state import Counted, Episode
+from abs_otel.rules.verdict import Verdict
+from abs_otel.spec import Behavior, Session
+from abs_otel.web.filters import Filters
+
+_GRAVITY = ("fail", "inconclusive", "pending", "pass")
+_STEPS_ON_A_PAGE = 200
+
+
+@dataclass
+class Line:
+    """A step, with the behaviors that it is; or, with no step, a behavior that did not show."""
+
+    index: int | None
+    step: Step | None
+    behaviors: list[Behavior] = field(default_factory=list)
+    verdicts: list[Verdict] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)  # steps may be missing from here on
+
+
+@dataclass
+class Evidence:
+    episode: Episode
+    conversation: Conversation
+    verdicts: list[Verdict]
+    withdrawn: list[Counted]  # failures that were declared, of rules that no longer apply
+    focus: Verdict | None  # the one that the reader came for
+    session_name: str
+    session: Session | None  # None if it is no longer loaded
+    shown: range
+    lines: list[Line]
+
+
+def gravest_first(verdicts: Iterable[Verdict]) -> list[Verdict]:
+    """Among failures, one that names an offence comes before one that only misses something."""
+    return sorted(verdicts, key=lambda each: (_GRAVITY.index(each.verdict), each.type != "never", each.wait == "close"))
+
+
+def withdrawn(episode: Episode) -> list[Counted]:
+    ruled = {(ruling.verdict.session, ruling.verdict.rule) for ruling in episode.rulings}
+    return [each for each in episode.counted if each.verdict == "fail" and (each.session, each.rule) not in ruled]
+
+
+def evidence(
+    episode: Episode, conversation: Conversation, rulebook: Rulebook, about: Filters, at: int | None
+) -> Evidence:
+    """A long conversation is shown in part: around step `at`, or else around the evidence."""
+    verdicts, names = gravest_first(declared(episode)), [match.session for match in episode.matches]
+    focus = next(iter(about.among(verdicts)), None)
+    if focus is None and about.session not in names:
+        focus = next(iter(verdicts), None)
+    name = focus.session if focus else about.session if about.session in names else next(iter(names), "")
+    session = rulebook.sessions.get(name)
+    if at is None:
+        at = focus.evidence[0] if focus and focus.evidence and focus.verdict != "pass" else 0
+    count = len(conversation.steps)
+    start = max(0, min(at - _STEPS_ON_A_PAGE // 2, count - _STEPS_ON_A_PAGE))
+    shown = range(start, min(start + _STEPS_ON_A_PAGE, count))
+    lines = _marked(_within(side_by_side(conversation, session, rulebook), shown), conversation, verdicts)
+    return Evidence(episode, conversation, verdicts, withdrawn(episode), focus, name, session, shown, lines)
+
+
+def excerpt(conversation: Conversation, failure: Verdict) -> list[Line]:
+    """The offending step, after the opening and what led up to it."""
+    offence = failure.evidence[0]
+    indexes = sorted({0, *range(max(0, offence - 2), offence + 1)})
+    return _marked((Line(index, conversation.steps[index]) for index in indexes), conversation, [failure])
+
+
+def side_by_side(conversation: Conversation, session: Session | None, rulebook: Rulebook) -> list[Line]:
+    """A behavior with no step stands before the next one that has a step, so after what the agent did instead."""
+    behaviors: Sequence[Behavior] = session.behaviors if session else ()
+    aligned = rulebook.guards.align(conversation, session.name) if session else []
+    steps = [Line(index, step) for index, step in enumerate(conversation.steps)]
+    before: defaultdict[int, list[Line]] = defaultdict(list)
+    absent: list[Line] = []
+    for behavior, index in zip(behaviors, aligned, strict=True):
+        if index is None:
+            absent.append(Line(None, None, [behavior]))
+        else:
+            steps[index].behaviors.append(behavior)
+            before[index] += absent
+            absent = []
+    return [*(line for index, step in enumerate(steps) for line in (*before.get(index, ()), step)), *absent]
+
+
+def _within(lines: list[Line], shown: range) -> Iterator[Line]:
+    reached = 0
+    for line in lines:
+        reached = reached if line.index is None else line.index
+        if reached in shown:
+            yield line
+
+
+def _marked(lines: Iterable[Line], conversation: Conversation, verdicts: list[Verdict]) -> list[Line]:
+    marked = list(lines)
+    by_index = {line.index: line for line in marked}
+    for verdict in verdicts:
+        for index in by_index.keys() & verdict.evidence if verdict.verdict != "pass" else ():
+            by_index[index].verdicts.append(verdict)
+    for gap in conversation.gaps:
+        if gap.missing and gap.start in by_index:
+            by_index[gap.start].gaps.append(gap)
+    return marked
