@@ -29,11 +29,11 @@ class Engine:
         """For a record that `receive` raised on: its conversation gets a gap in its place."""
         self._receive([self.observer.as_unreadable(record)], now, news)
 
-    def advance(self, now: float, news: News) -> bool:
+    def advance(self, now: float, news: News, limit: int = _SLICE) -> bool:
         """Does a slice of what is due, and returns whether there may be more."""
-        if messages := self._gatherer.advance(now, _SLICE):
+        if messages := self._gatherer.advance(now, limit):
             self.referee.receive(messages, now, news)
-        return self.referee.advance(now, _SLICE, news) == _SLICE or len(messages) >= _SLICE
+        return self.referee.advance(now, limit, news) == limit or len(messages) >= limit
 
     def _receive(self, observations: list[Observation], now: float, news: News) -> None:
         if messages := self._gatherer.receive(observations, now):

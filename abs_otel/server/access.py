@@ -11,6 +11,7 @@ import grpc
 
 from abs_otel.errors import InputError
 
+NO_WEB_PAGES = "web pages may not post here; send their telemetry through a Collector"
 SEND_TOKEN_NEEDED = "the send token is missing or wrong; set the header `Authorization: Bearer <token>`"
 
 

@@ -4,6 +4,8 @@ from abs_otel.engine import Timing
 
 # A step longer than this means that the process stood still, and senders with it.
 _LONGEST_STEP = 2.0
+# After this long they have timed out, and back off as they do after a refusal.
+_EXPORT_TIMEOUT = 10.0
 # After a refusal, exporters back off for up to 30 s: this many times the default settle time.
 _BACKOFF_SETTLES = 3
 
@@ -19,5 +21,7 @@ class EngineClock:
 
     def tick(self, monotonic: float) -> float:
         self.now += min(max(0.0, monotonic - max(self._last, self._stopped_until)), _LONGEST_STEP)
+        if monotonic > self._last + _EXPORT_TIMEOUT:
+            self.stop_for_retries(monotonic)
         self._last = monotonic
         return self.now

@@ -12,6 +12,9 @@ from abs_otel.spec.settings import LimitSettings
 
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
+# A handler gets this long to say that a body is late, before the connection is cut.
+_ANSWER_SECONDS = 2.0
+
 log = logging.getLogger(__name__)
 
 
@@ -21,7 +24,7 @@ class Connections:
     def __init__(self, flag: str, limits: LimitSettings) -> None:
         self._flag, self._limits = flag, limits
         self._sockets: dict[int, socket.socket] = {}  # by descriptor; some may have been closed since
-        self._waiting: dict[socket.socket, asyncio.TimerHandle] = {}  # for a request, longest first
+        self._waiting: dict[socket.socket, asyncio.TimerHandle] = {}  # for a request or its body, longest first
         self._in_flight = self._crowded = 0
         self._drained: asyncio.Event | None = None
 
@@ -41,10 +44,12 @@ class Connections:
         return True
 
     def watching(self, handler: Handler) -> Handler:
-        async def handle(request: web.BaseRequest) -> web.StreamResponse:
-            peer = self._sockets.get(request.transport.get_extra_info("socket").fileno()) if request.transport else None
-            if peer:
-                self._stop_waiting(peer)
+        async def watch(request: web.BaseRequest) -> web.StreamResponse:
+            handle = request.get_extra_info("socket")
+            peer, answered = self._sockets.get(handle.fileno()) if handle else None, False
+            if peer and not request.content.is_eof():
+                self._wait(peer, self._limits.read_timeout + _ANSWER_SECONDS)
+            request.content.on_eof(lambda: self._stop_waiting(peer) if peer and not answered else None)
             self._in_flight += 1
             try:
                 response = await handler(request)
@@ -52,13 +57,14 @@ class Connections:
                     response.force_close()
                 return response
             finally:
+                answered = True
                 self._in_flight -= 1
                 if self._drained and not self._in_flight:
                     self._drained.set()
                 if peer:
                     self._wait(peer, self._limits.idle_connection)
 
-        return handle
+        return watch
 
     async def drain(self, seconds: float) -> None:
         """aiohttp stops reading when it shuts down, so bodies that are on their way are awaited first."""

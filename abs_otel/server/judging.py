@@ -4,6 +4,7 @@ import hashlib
 import logging
 import threading
 import time
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 
@@ -14,6 +15,7 @@ from abs_otel.engine.tallies import JUDGE_ERRORS
 from abs_otel.rules.questions import Answer, Ask, Question
 from abs_otel.server.pipeline import Pipeline
 from abs_otel.store.reader import Reader
+from abs_otel.store.writer import is_outage
 
 _POLL_SECONDS = 0.5
 # If more is sampled than the rate allows, the queue would grow for ever.
@@ -31,7 +33,7 @@ class Judging:
         self.ask = ask
         self._pipeline, self._ledger = pipeline, pipeline.ledger
         self._stop = threading.Event()
-        self._next_question = 0.0
+        self._next_question, self._started = 0.0, time.time()
         # Shutdown does not wait for a slow model: the conversation is still waiting after a restart.
         threading.Thread(target=self._run, name="judging", daemon=True).start()
 
@@ -53,13 +55,20 @@ class Judging:
     def _judge(self, reader: Reader, episode: Episode, since: float) -> None:
         stored, rulebook = reader.judgement(episode.key), self._ledger.scoreboard.rulebook
         ask = partial(self._answer, self.ask, reader, episode.key, since) if self.ask else None
-        verdicts = rulebook.judge(stored.conversation, ask).verdicts if stored else []
+        try:
+            verdicts = rulebook.judge(stored.conversation, ask).verdicts if stored else []
+        except Exception as error:
+            if isinstance(error, _Stopped) or is_outage(error):
+                raise
+            # Left waiting, it would hold up every conversation behind it.
+            log.exception("The judged rules of conversation %r crashed, and are inconclusive", episode.name)
+            verdicts = []
 
         def declare() -> None:
             with self._ledger.transaction(now := self._pipeline.clock.now) as news:
                 self._ledger.engine.referee.hear_judge(episode, verdicts, now, news)
 
-        self._pipeline.call(declare).result()
+        self._commit(declare)
 
     def _answer(self, ask: Ask, reader: Reader, key: int, since: float, question: Question) -> Answer:
         steps = [(s.actor, s.action, s.target, s.content, s.arguments) for s in question.steps]
@@ -67,7 +76,7 @@ class Judging:
         digest = hashlib.sha256(msgspec.json.encode(asked)).digest()
         if known := reader.answer(key, digest):
             return known
-        if time.time() > since + _LONGEST_WAIT:
+        if time.time() > max(since, self._started) + _LONGEST_WAIT:
             answer = Answer(
                 None, "It waited too long; lower monitor.judges.sample or raise per_minute.", "rate_limited"
             )
@@ -84,5 +93,13 @@ class Judging:
                 else:
                     self._ledger.store.put_answer(key, digest, answer)
 
-        self._pipeline.call(keep).result()
+        self._commit(keep)
         return answer
+
+    def _commit(self, work: Callable[[], None]) -> None:
+        """Waits out a full disk, since an answer that is lost would be paid for again."""
+        while (error := self._pipeline.call(work).exception()) is not None:
+            if not is_outage(error):
+                raise error
+            if self._stop.wait(_POLL_SECONDS):
+                raise _Stopped

@@ -4,7 +4,6 @@ So a crash at any moment leaves nothing to recover, and no total is shown before
 """
 
 import logging
-import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,7 +13,7 @@ from abs_otel.engine.scoreboard import Scoreboard
 from abs_otel.engine.tallies import OPEN, RECEIVED, REJECTED, SET_ASIDE, UNREADABLE, Tallies
 from abs_otel.server.requests import Receipt, Request
 from abs_otel.store.keys import redactor_for
-from abs_otel.store.writer import Store, fact
+from abs_otel.store.writer import Store, fact, is_outage
 from abs_otel.telemetry import otlp
 from abs_otel.telemetry.records import Record
 
@@ -72,7 +71,8 @@ class Ledger:
             if self._redactor:
                 records = self._redactor.redact(records)
                 encoding, body = "protobuf", otlp.encode(records)[0][1]
-            self.store.append(request.signal, encoding, body, records)
+            if not self.store.append(request.signal, encoding, body, records):
+                return Receipt(batch.rejected, batch.problem)
             if carefully:
                 self._receive_carefully(records)
             else:
@@ -99,9 +99,9 @@ class Ledger:
         try:
             with self.store.savepoint():
                 self.engine.receive(records, self._now, news)
-        except sqlite3.OperationalError:
-            raise
-        except Exception:
+        except Exception as error:
+            if is_outage(error):
+                raise
             if middle := len(records) // 2:
                 self._receive_carefully(records[:middle])
                 self._receive_carefully(records[middle:])

@@ -82,6 +82,8 @@ async def _accept(
     listener: socket.socket, connections: Connections, server: web.Server, tls: SSLContext | None
 ) -> None:
     async def connect(peer: socket.socket) -> None:
+        with suppress(OSError):  # the client has gone already
+            peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         with suppress(OSError):  # a failed handshake, which the client hears of
             await loop.connect_accepted_socket(server, peer, ssl=tls)
 
@@ -96,7 +98,6 @@ async def _accept(
                 await asyncio.sleep(1)
                 continue
             if connections.admit(peer):
-                peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 handshakes.create_task(connect(peer))
             else:
                 peer.close()

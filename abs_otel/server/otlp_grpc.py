@@ -1,14 +1,16 @@
 """OTLP over gRPC."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
 import grpc
 
 from abs_otel.server import answers
-from abs_otel.server.access import SEND_TOKEN_NEEDED, Access, holds
-from abs_otel.server.requests import Intake, Receipt, Refusal, Request, too_large
+from abs_otel.server.access import NO_WEB_PAGES, SEND_TOKEN_NEEDED, Access, holds
+from abs_otel.server.requests import Intake, Receipt, Refusal, Request, too_large, too_slow
 from abs_otel.telemetry.otlp import Signal
 
 _SERVICES: dict[str, Signal | None] = {
@@ -16,14 +18,25 @@ _SERVICES: dict[str, Signal | None] = {
     "logs.v1.LogsService": "logs",
     "metrics.v1.MetricsService": None,
 }
+# gRPC tells a message's size only once it holds all of it, so few are read at once. The rest wait at their senders.
+_READ_AT_ONCE = 4
+_READ_AHEAD = 1 << 20
+# A slow sender reads on after this long, but no longer keeps others waiting.
+_TURN_SECONDS = 1.0
 
 
 def grpc_server(intake: Intake, access: Access) -> grpc.aio.Server:
+    turns = asyncio.Semaphore(_READ_AT_ONCE)
+
     async def export(signal: Signal | None, _: Any, context: grpc.aio.ServicerContext[bytes, bytes]) -> bytes:
         try:
-            if not holds(str(dict(context.invocation_metadata() or ()).get("authorization", "")), access.send_token):
+            metadata = dict(context.invocation_metadata() or ())
+            if "origin" in metadata:
+                raise Refusal("unauthorized", NO_WEB_PAGES)
+            if not holds(str(metadata.get("authorization", "")), access.send_token):
                 raise Refusal("unauthorized", SEND_TOKEN_NEEDED)
-            return answers.success(signal or "metrics", await _take(intake, signal, context)).SerializeToString()
+            receipt = await _take(intake, signal, await _read(intake, turns, context))
+            return answers.success(signal or "metrics", receipt).SerializeToString()
         except Refusal as refusal:
             intake.refuse(refusal)
             trailers = [("grpc-status-details-bin", answers.status(refusal).SerializeToString())]
@@ -44,6 +57,8 @@ def grpc_server(intake: Intake, access: Access) -> grpc.aio.Server:
     options = {
         "grpc.max_receive_message_length": min(limits.request_size, 2**31 - 1),
         "grpc.so_reuseport": 0,
+        "grpc.http2.bdp_probe": 0,  # or it would read ahead without bound
+        "grpc.http2.lookahead_bytes": _READ_AHEAD,
         "grpc.max_concurrent_streams": 32,
         "grpc.max_allowed_incoming_connections": limits.connections,
         "grpc.max_connection_idle_ms": int(limits.idle_connection * 1000),
@@ -52,15 +67,41 @@ def grpc_server(intake: Intake, access: Access) -> grpc.aio.Server:
     return grpc.aio.server(handlers=handlers, options=list(options.items()))
 
 
-async def _take(intake: Intake, signal: Signal | None, context: grpc.aio.ServicerContext[bytes, bytes]) -> Receipt:
-    intake.check_room()
+@asynccontextmanager
+async def _turn(intake: Intake, turns: asyncio.Semaphore) -> AsyncIterator[None]:
     try:
-        body = await asyncio.wait_for(context.read(), intake.limits.read_timeout)
+        async with asyncio.timeout(intake.limits.backlog_wait):
+            await turns.acquire()
     except TimeoutError:
-        raise Refusal("overloaded", "the body took too long to arrive (monitor.limits.read_timeout)") from None
+        raise intake.overloaded("backlog_wait") from None
+    held = [turns]
+
+    def give_back() -> None:
+        if held:
+            held.pop().release()
+
+    timer = asyncio.get_running_loop().call_later(_TURN_SECONDS, give_back)
+    try:
+        yield
+    finally:
+        timer.cancel()
+        give_back()
+
+
+async def _read(intake: Intake, turns: asyncio.Semaphore, context: grpc.aio.ServicerContext[bytes, bytes]) -> bytes:
+    try:
+        async with _turn(intake, turns), asyncio.timeout(intake.limits.read_timeout):
+            intake.check_room()
+            body = await context.read()
+    except TimeoutError:
+        raise too_slow() from None
     if not isinstance(body, bytes):
         # gRPC has already answered for us, and does not say why. It is nearly always the size.
         raise too_large(intake.limits)
+    return body
+
+
+async def _take(intake: Intake, signal: Signal | None, body: bytes) -> Receipt:
     intake.backlog += len(body)
     try:
         intake.check_room(len(body))

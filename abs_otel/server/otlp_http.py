@@ -7,8 +7,8 @@ from google.protobuf.json_format import MessageToJson
 from google.protobuf.message import Message
 
 from abs_otel.server import answers
-from abs_otel.server.access import SEND_TOKEN_NEEDED, Access, holds
-from abs_otel.server.requests import COMPRESSIONS, RETRY_SECONDS, Intake, Receipt, Refusal, Request, too_large
+from abs_otel.server.access import NO_WEB_PAGES, SEND_TOKEN_NEEDED, Access, holds
+from abs_otel.server.requests import COMPRESSIONS, RETRY_SECONDS, Intake, Receipt, Refusal, Request, too_large, too_slow
 from abs_otel.telemetry.otlp import Encoding, Signal
 
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
@@ -47,7 +47,7 @@ class HttpReceiver:
     def _check(self, request: web.BaseRequest) -> Signal | None:
         # Only browsers send Origin, and they send it even when DNS has been bent to make us the page's own site.
         if "Origin" in request.headers:
-            raise _HttpRefusal(403, "web pages may not post here; send their telemetry through a Collector")
+            raise _HttpRefusal(403, NO_WEB_PAGES)
         if not holds(request.headers.get("Authorization"), self._access.send_token):
             raise Refusal("unauthorized", SEND_TOKEN_NEEDED)
         if request.path not in _PATHS:
@@ -79,8 +79,7 @@ class HttpReceiver:
             chunks.clear()
             return await intake.accept(Request(signal, _ENCODINGS[request.content_type], body, _compression(request)))
         except TimeoutError:
-            # Not 408, on which the Collector gives the batch up.
-            raise Refusal("overloaded", "the body took too long to arrive (monitor.limits.read_timeout)") from None
+            raise too_slow() from None
         except (web.RequestPayloadError, ConnectionError):
             raise Refusal("undecodable", "the body was cut short or badly framed") from None
         finally:

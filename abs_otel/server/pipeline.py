@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import queue
-import sqlite3
 import threading
 import time
 from collections import deque
@@ -15,9 +14,10 @@ from msgspec import Struct
 
 from abs_otel.server.clock import EngineClock
 from abs_otel.server.ledger import Ledger
+from abs_otel.server.poison import advance_carefully
 from abs_otel.server.requests import Receipt, Refusal, Request
 from abs_otel.store import retention
-from abs_otel.store.writer import fact
+from abs_otel.store.writer import fact, is_outage
 
 T = TypeVar("T")
 
@@ -107,7 +107,7 @@ class Pipeline:
                     group.append(job)
                     answers.append(self._take(job.request))
         except Exception as error:
-            if isinstance(error, sqlite3.OperationalError | OSError) or not group:
+            if is_outage(error) or not group:
                 while job := self._next_job():
                     group.append(job)
                 answers = [self._store_failed(error)] * len(group)
@@ -121,9 +121,9 @@ class Pipeline:
 
     def _next_job(self) -> _Job | None:
         while self._jobs:
-            # A sender that has given up will send it again.
             if (job := self._jobs.popleft()).future.set_running_or_notify_cancel():
                 return job
+            self.refused()  # its sender has given up, and will send it again
         return None
 
     def _commit_alone(self, request: Request, now: float) -> Receipt | Refusal:
@@ -131,7 +131,11 @@ class Pipeline:
             with self.ledger.transaction(now):
                 return self._take(request, carefully=True)
         except Exception as error:
-            return self._store_failed(error)
+            if is_outage(error):
+                return self._store_failed(error)
+            # Retried, it would crash again, and hold up all that its sender has behind it.
+            log.exception("A request crashed the monitor and is refused")
+            return Refusal("undecodable", f"the request crashed the monitor ({type(error).__name__}); see its log")
 
     def _take(self, request: Request, *, carefully: bool = False) -> Receipt | Refusal:
         try:
@@ -146,11 +150,10 @@ class Pipeline:
             if chores:
                 self._next_chores = began + _CHORE_SECONDS
                 store, settings = self.ledger.store, self.ledger.scoreboard.rulebook.settings
-                if more := retention.expire(store, settings.retention, time.time()):
+                if more := retention.expire(store, settings.retention, time.time(), self.ledger.timing.idle_timeout):
                     self._next_chores = began
             # A request that waits in the queue has arrived: nothing closes for want of it.
-            with self.ledger.transaction(now, keep_clock=chores and not more):
-                more |= self.ledger.advance(now - self.lag())
+            more |= self._advance(now, now - self.lag(), keep_clock=chores and not more)
             if chores and self.trouble:
                 self.trouble = ""
                 log.info("The store can be written again")
@@ -159,12 +162,24 @@ class Pipeline:
             more = False
         self._next_tick = 0.0 if more else began + _TICK_SECONDS
 
+    def _advance(self, now: float, until: float, *, keep_clock: bool) -> bool:
+        try:
+            with self.ledger.transaction(now, keep_clock=keep_clock):
+                return self.ledger.advance(until)
+        except Exception as error:
+            if is_outage(error):
+                raise
+            with self.ledger.transaction(now) as news:
+                if not advance_carefully(self.ledger.engine, self.ledger.store, until, news):
+                    raise
+            return True
+
     def _store_failed(self, error: Exception) -> Refusal:
+        cause = str(error) or type(error).__name__
         if not self.trouble:
             fix = "requests are refused until it can; check the disk, or lower monitor.retention"
-            unexpected = not isinstance(error, sqlite3.DatabaseError | OSError)
-            log.error("The store cannot be written (%s); %s", error, fix, exc_info=unexpected)
-        self.trouble = f"the store cannot be written ({error})"
+            log.error("The store cannot be written (%s); %s", cause, fix, exc_info=not is_outage(error))
+        self.trouble = f"the store cannot be written ({cause})"
         self.refused()
         return Refusal("store", f"{self.trouble}; send the request again")
 

@@ -37,6 +37,11 @@ def too_large(limits: LimitSettings) -> Refusal:
     return Refusal("too_large", f"the request is over {limits.request_size} bytes once decompressed; {fix}")
 
 
+def too_slow() -> Refusal:
+    # Not 408, on which the Collector gives the batch up.
+    return Refusal("overloaded", "the body took too long to arrive (monitor.limits.read_timeout)")
+
+
 class Request(Struct):
     signal: otlp.Signal
     encoding: otlp.Encoding
@@ -82,8 +87,10 @@ class Intake:
         accept: Callable[[Request], Awaitable[Receipt]],
         limits: LimitSettings,
         on_overload: Callable[[], None] = lambda: None,
+        lag: Callable[[], float] = lambda: 0.0,
     ) -> None:
-        self.accept, self.limits, self._on_overload = accept, limits, on_overload
+        """`lag` says how long the oldest accepted request has been waiting."""
+        self.accept, self.limits, self._on_overload, self._lag = accept, limits, on_overload, lag
         self.backlog = 0
         self.refusals: Counter[Reason] = Counter()
 
@@ -96,5 +103,11 @@ class Intake:
     def check_room(self, own: int = 0) -> None:
         """A request that has the backlog to itself always has room."""
         if self.backlog > max(own, self.limits.backlog):
-            self._on_overload()
-            raise Refusal("overloaded", "the monitor is behind (monitor.limits.backlog); send the request again")
+            raise self.overloaded("backlog")
+        # Few bytes can be much work, and a sender that times out learns nothing.
+        if self._lag() > self.limits.backlog_wait:
+            raise self.overloaded("backlog_wait")
+
+    def overloaded(self, limit: str) -> Refusal:
+        self._on_overload()
+        return Refusal("overloaded", f"the monitor is behind (monitor.limits.{limit}); send the request again")

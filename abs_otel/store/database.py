@@ -3,6 +3,7 @@
 import fcntl
 import os
 import sqlite3
+from contextlib import suppress
 from pathlib import Path
 
 from abs_otel.errors import InputError
@@ -60,7 +61,8 @@ def open_for_writing(folder: Path, *, durable: bool = True) -> sqlite3.Connectio
         (folder / FILE).touch(mode=0o600)
         db = sqlite3.connect(folder / FILE, isolation_level=None, check_same_thread=False)
         is_new = _format_of(db, folder) == 0
-        db.execute("PRAGMA auto_vacuum = INCREMENTAL")
+        if is_new:
+            db.execute("PRAGMA auto_vacuum = INCREMENTAL")
         db.execute(f"PRAGMA journal_mode = {'WAL' if durable else 'OFF'}")
         db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}")
         db.execute("PRAGMA secure_delete = OFF")  # `forget` writes the whole file anew instead
@@ -69,7 +71,7 @@ def open_for_writing(folder: Path, *, durable: bool = True) -> sqlite3.Connectio
         if is_new:
             db.executescript(_SCHEMA)
     except (OSError, sqlite3.Error) as error:
-        raise _unusable(folder, error) from error
+        raise unusable(folder, error) from error
     return db
 
 
@@ -90,11 +92,16 @@ def claim(folder: Path) -> int:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         # A folder that holds other things, such as the working directory, is not ours to close.
-        if folder.stat().st_uid == os.geteuid() and (is_data_dir(folder) or not any(folder.iterdir())):
-            folder.chmod(0o700)
+        entries = list(folder.iterdir())
+        ours = [path for path in entries if path.name.startswith((FILE, "redaction.")) or path.name == "lock"]
+        is_ours = all(path in ours or path.name == "lost+found" for path in entries)
+        for path in [*ours, folder] if is_ours else ours:
+            with suppress(FileNotFoundError):
+                if (status := path.stat()).st_uid == os.geteuid() and status.st_mode & 0o077:
+                    path.chmod(status.st_mode & 0o700)
         lock = os.open(folder / "lock", os.O_RDWR | os.O_CREAT, 0o600)
     except OSError as error:
-        raise _unusable(folder, error) from error
+        raise unusable(folder, error) from error
     try:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -125,6 +132,9 @@ def _format_of(db: sqlite3.Connection, folder: Path) -> int:
     return version
 
 
-def _unusable(folder: Path, error: OSError | sqlite3.Error) -> InputError:
+def unusable(folder: Path, error: OSError | sqlite3.Error) -> InputError:
     cause = error.strerror if isinstance(error, OSError) else error
-    return InputError(f"cannot use {folder} as the data dir: {cause}; choose a writable folder with --data-dir")
+    fix = "choose a writable folder, on a disk with room, with --data-dir"
+    if type(error) is sqlite3.DatabaseError:
+        fix = f"{FILE} is damaged: restore it from a copy, or move it away to start afresh"
+    return InputError(f"cannot use {folder} as the data dir: {cause}; {fix}")

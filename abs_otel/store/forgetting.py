@@ -1,6 +1,7 @@
 """Erasing conversations, raw bytes included. It works beside a running monitor."""
 
 import sqlite3
+import time
 from collections.abc import Collection
 from contextlib import closing
 from pathlib import Path
@@ -8,21 +9,24 @@ from pathlib import Path
 import orjson
 
 from abs_otel.dialects import Observer
-from abs_otel.engine.state import Trace
+from abs_otel.engine.state import Episode, Trace
 from abs_otel.engine.tallies import OPEN
 from abs_otel.errors import InputError
 from abs_otel.spec import MonitorSettings
 from abs_otel.store import database, packing
 from abs_otel.store.archive import SqlArchive
 from abs_otel.telemetry import otlp
+from abs_otel.telemetry.fields import LATEST
 from abs_otel.telemetry.records import Record
+
+_PATIENCE = 60
 
 
 def forget(folder: Path, ids: Collection[str], settings: MonitorSettings) -> set[str]:
     """Returns those of the IDs that the store held. Counters keep what the conversations added to them."""
     with closing(database.open_for_writing(folder)) as db:
         try:
-            db.execute("PRAGMA busy_timeout = 60000")
+            db.execute(f"PRAGMA busy_timeout = {_PATIENCE * 1000}")
             eraser = _Eraser(db, set(ids), settings)
             # The long search takes no lock. Only what came during it is searched under one.
             eraser.search()
@@ -32,12 +36,20 @@ def forget(folder: Path, ids: Collection[str], settings: MonitorSettings) -> set
                 eraser.erase()
             # Deleted rows linger in free pages and in the log until these are written anew.
             db.execute("VACUUM")
-            if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                raise sqlite3.OperationalError("a reader kept the log from being emptied")
+            _empty_log(db)
         except sqlite3.Error as error:
             fix = "it needs free space of twice the store's size; run it again"
             raise InputError(f"the erasure did not finish: {error}; {fix}") from error
     return eraser.found
+
+
+def _empty_log(db: sqlite3.Connection) -> None:
+    deadline = time.monotonic() + _PATIENCE
+    # SQLite waits for readers and writers, but not for the monitor's own checkpoint.
+    while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+        if time.monotonic() > deadline:
+            raise sqlite3.OperationalError("a reader kept the log from being emptied")
+        time.sleep(0.01)
 
 
 class _Eraser:
@@ -46,26 +58,27 @@ class _Eraser:
         self._db, self._ids, self._nesting = db, ids, settings.limits.nesting
         self._archive, self._observer = SqlArchive(db), Observer(settings)
         self._traces: dict[str, Trace] = {}
-        self._requests: list[int] = []
+        self._requests: set[int] = set()
         self._last_trace = self._last_request = 0
 
     def search(self) -> None:
-        for id in self._ids:
-            query = "SELECT state FROM traces WHERE rowid >= ? AND instr(state, ?)"
-            for (state,) in self._db.execute(query, (self._last_trace, id.encode())):
-                trace = packing.decode_trace(state)
-                if id in ({trace.home, *trace.homes.values()} if trace.home else {*trace.ids.values()} or {trace.id}):
-                    self._traces[trace.id] = trace
-                    self.found.add(id)
-        self._last_trace = self._db.execute("SELECT coalesce(max(rowid), 0) - 10000 FROM traces").fetchone()[0]
+        new = self._find_traces()
         marks = [id.encode() for id in self._ids] + [bytes.fromhex(id) for id in self._traces]
-        query = "SELECT seq, encoding, body FROM requests WHERE seq > ? ORDER BY seq LIMIT 64"
-        while rows := self._db.execute(query, (self._last_request,)).fetchall():
-            for self._last_request, encoding, packed in rows:
-                body = packing.decompress(packed)
+        # A trace that got its ID since the last search may have begun in requests that were passed over.
+        began = min((start for trace in new for _, start in trace.links.values()), default=LATEST)
+        query = """SELECT seq, signal, encoding, body FROM requests
+            WHERE seq > ? AND (seq > ? OR latest >= ?) ORDER BY seq LIMIT 64"""
+        seq = 0 if new else self._last_request
+        while rows := self._db.execute(query, (seq, self._last_request, began)).fetchall():
+            seq = rows[-1][0]
+            for number, signal, encoding, packed in rows:
+                is_marked = any(map((body := packing.decompress(packed)).__contains__, marks))
                 # JSON has too many ways to spell an ID for it to be found in the bytes.
-                if encoding == "json" or any(mark in body for mark in marks):
-                    self._requests.append(self._last_request)
+                if is_marked or encoding == "json":
+                    batch = otlp.decode(signal, body, encoding, nesting=self._nesting)
+                    if (is_marked and batch.rejected) or any(map(self._belongs, batch.records)):
+                        self._requests.add(number)
+        self._last_request = max(seq, self._last_request)
 
     def erase(self) -> None:
         db = self._db
@@ -73,19 +86,44 @@ class _Eraser:
             query = "SELECT signal, encoding, body FROM requests WHERE seq = ?"
             for signal, encoding, packed in db.execute(query, (seq,)).fetchall():
                 records = otlp.decode(signal, packing.decompress(packed), encoding, nesting=self._nesting).records
-                if not (kept := [record for record in records if not self._belongs(record)]):
-                    db.execute("DELETE FROM requests WHERE seq = ?", (seq,))
-                elif len(kept) < len(records):
+                if kept := [record for record in records if not self._belongs(record)]:
                     body = packing.compress(otlp.encode(kept)[0][1])
                     db.execute("UPDATE requests SET encoding = 'protobuf', body = ? WHERE seq = ?", (body, seq))
-        episodes = [episode for found in self._archive.episodes(self._ids).values() for episode in found]
+                else:
+                    db.execute("DELETE FROM requests WHERE seq = ?", (seq,))
+        episodes = self._episodes()
         self.found.update(episode.id for episode in episodes)
         self._archive.drop([episode.key for episode in episodes])
-        db.executemany("DELETE FROM traces WHERE id = ?", [(id,) for id in self._traces])
+        traces = [(id,) for id in self._traces]
+        db.executemany("DELETE FROM traces WHERE id = ?", traces)
+        db.executemany("UPDATE tallies SET trace_id = '' WHERE trace_id = ?", traces)
         were_open = sum(episode.is_open for episode in episodes)
         db.execute("UPDATE tallies SET count = count - ? WHERE key = ?", (were_open, orjson.dumps([OPEN]).decode()))
+
+    def _episodes(self) -> list[Episode]:
+        return [episode for found in self._archive.episodes(self._ids).values() for episode in found]
+
+    def _find_traces(self) -> list[Trace]:
+        """Returns those that no earlier search found."""
+        known = set(self._traces)
+        # Read first, so that no row falls between two searches.
+        last: int = self._db.execute("SELECT coalesce(max(rowid), 0) - 10000 FROM traces").fetchone()[0]
+        for id in self._ids:
+            query = "SELECT state FROM traces WHERE rowid >= ? AND instr(state, ?)"
+            for (state,) in self._db.execute(query, (self._last_trace, id.encode())):
+                trace = packing.decode_trace(state)
+                if id in ({trace.home, *trace.homes.values()} if trace.home else {*trace.ids.values()} or {trace.id}):
+                    self._traces[trace.id] = trace
+                    self.found.add(id)
+        self._last_trace = last
+        for episode in self._episodes():  # retention may have dropped their traces first
+            for id in episode.traces:
+                self._traces.setdefault(id, Trace(id))
+        return [trace for id, trace in self._traces.items() if id not in known]
 
     def _belongs(self, record: Record) -> bool:
         if trace := self._traces.get(record.trace_id):
             return not trace.home or trace.homes.get(record.span_id, trace.home) in self._ids
-        return any({each.conversation_id, each.trace_id} & self._ids for each in self._observer.observe([record]))
+        # An app's own log line is no observation, but its stand-in still has the conversation's ID.
+        seen = self._observer.observe([record]) or [self._observer.as_unreadable(record)]
+        return not self._ids.isdisjoint((seen[0].conversation_id, seen[0].trace_id))

@@ -1,5 +1,6 @@
 """The secret behind `monitor.redact`. It outlives restarts, so that a value keeps its token."""
 
+import os
 import secrets
 from pathlib import Path
 
@@ -19,7 +20,9 @@ def redactor_for(settings: RedactSettings, folder: Path) -> Redactor | None:
         if not settings.key_file and not path.exists():
             draft = path.with_suffix(".new")
             draft.touch(mode=0o600)
-            draft.write_text(secrets.token_hex(32))
+            with draft.open("w") as file:
+                print(secrets.token_hex(32), file=file, flush=True)
+                os.fsync(file.fileno())  # tokens that outlive their key would differ from all later ones
             draft.rename(path)
         key = path.read_bytes().strip()
     except OSError as error:

@@ -5,26 +5,31 @@ from abs_otel.store.writer import Store
 
 _SLICE = 200
 _VACUUM_PAGES = 2000
+_SMALL_STORE = 8 << 20
 
 
-def expire(store: Store, retention: RetentionSettings, time: float) -> bool:
+def expire(store: Store, retention: RetentionSettings, time: float, idle_timeout: float) -> bool:
     """Returns whether there may be more to do."""
-    db = store.db
+    # A trace that is dropped while it grows would lose its conversation, and that conversation its later steps.
+    db, quiet = store.db, time - idle_timeout
     with store.transaction(time):
-        dropped = _drop_before(store, time - retention.age)
+        dropped = _drop_before(store, time - retention.age, quiet)
         if not dropped and retention.size is not None and _bytes_in_use(store) > retention.size:
-            dropped = _drop_before(store, _oldest(store))
+            dropped = _drop_before(store, _oldest(store), quiet)
     if free := db.execute("PRAGMA freelist_count").fetchone()[0]:
         # As a script, since `execute` would free only one page.
         db.executescript(f"PRAGMA incremental_vacuum({_VACUUM_PAGES})")
     more = bool(dropped or free > _VACUUM_PAGES)
     if free and not more:
         # The file shrinks only when the log is folded into it.
-        db.execute("PRAGMA wal_checkpoint(PASSIVE)")
+        _, logged, folded = db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
+        # The log keeps its length for reuse, which in a small store is most of the space.
+        if logged == folded and _bytes_in_use(store) < _SMALL_STORE:
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     return more
 
 
-def _drop_before(store: Store, cutoff: float) -> int:
+def _drop_before(store: Store, cutoff: float, quiet: float) -> int:
     """Open conversations and held traces stay. Rows of requests and traces lie in the order of their times."""
     db, bounds = store.db, (cutoff, _SLICE)
     closed = db.execute("SELECT key FROM episodes WHERE updated <= ? AND due IS NULL LIMIT ?", bounds).fetchall()
@@ -35,17 +40,18 @@ def _drop_before(store: Store, cutoff: float) -> int:
     traces = db.execute(
         """DELETE FROM traces WHERE updated <= ?
         AND rowid IN (SELECT rowid FROM traces WHERE due IS NULL ORDER BY rowid LIMIT ?)""",
-        bounds,
+        (min(cutoff, quiet), _SLICE),
     )
     return len(closed) + requests.rowcount + traces.rowcount
 
 
 def _oldest(store: Store) -> float:
-    """The time of the oldest few requests or, with none left, of the oldest few conversations."""
+    """The time of the oldest few requests or, with none left, of the oldest few conversations, or else any time."""
     oldest: float = store.db.execute(
         """SELECT coalesce(
             (SELECT max(received) FROM (SELECT received FROM requests ORDER BY seq LIMIT 4)),
-            (SELECT max(updated) FROM (SELECT updated FROM episodes WHERE due IS NULL ORDER BY updated LIMIT 50)), 0)"""
+            (SELECT max(updated) FROM (SELECT updated FROM episodes WHERE due IS NULL ORDER BY updated LIMIT 50)),
+            1e18)"""
     ).fetchone()[0]
     return oldest
 

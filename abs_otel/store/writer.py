@@ -9,20 +9,34 @@ from pathlib import Path
 import orjson
 
 from abs_otel.engine.tallies import Tallies
+from abs_otel.errors import InputError
 from abs_otel.rules.questions import Answer
 from abs_otel.store import database, packing
 from abs_otel.store.archive import SqlArchive
 from abs_otel.telemetry.otlp import Encoding, Signal
 from abs_otel.telemetry.records import Record, Span
 
+# More than senders have in flight.
+_MAYBE_UNANSWERED = 1000
+
 
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._lock = database.claim(folder)
-        self.db = database.open_for_writing(folder)
-        self.archive = SqlArchive(self.db)
-        self.tallies = self._read_tallies()  # as committed
+        try:
+            self.db = database.open_for_writing(folder)
+            self.archive = SqlArchive(self.db)
+            self.tallies = self._read_tallies()  # as committed
+            last = self.db.execute("SELECT seq, latest FROM requests ORDER BY seq DESC LIMIT ?", (_MAYBE_UNANSWERED,))
+            self._last_run: dict[int, list[int]] = {}  # its last requests, by the time of their latest record
+            for seq, latest in last:
+                self._last_run.setdefault(latest, []).append(seq)
+        except BaseException as error:
+            os.close(self._lock)
+            if isinstance(error, sqlite3.Error):
+                raise database.unusable(folder, error) from error
+            raise
         self._version = 0
 
     def close(self) -> None:
@@ -62,13 +76,21 @@ class Store:
         finally:
             self.db.execute("RELEASE attempt")
 
-    def append(self, signal: Signal, encoding: Encoding, body: bytes, records: list[Record]) -> None:
-        """Keeps a request as it came, with the times that let a replay skip it."""
+    def append(self, signal: Signal, encoding: Encoding, body: bytes, records: list[Record]) -> bool:
+        """Keeps a request as it came, with the times that let a replay skip it.
+
+        Returns False for one that the last run committed, which comes again if that run died before it answered.
+        """
         times = [record.start if isinstance(record, Span) else record.time for record in records]
+        latest, packed = max(times), packing.compress(body)
+        for seq in self._last_run.get(latest, ()):
+            if self.db.execute("SELECT 1 FROM requests WHERE seq = ? AND body = ?", (seq, packed)).fetchone():
+                return False
         self.db.execute(
             "INSERT INTO requests VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-            (self.archive.time, min(times), max(times), signal, encoding, packing.compress(body)),
+            (self.archive.time, min(times), latest, signal, encoding, packed),
         )
+        return True
 
     def _read_tallies(self) -> Tallies:
         tallies = Tallies()
@@ -97,6 +119,12 @@ class Store:
             with suppress(FileNotFoundError):
                 total += path.stat().st_size
         return total
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether the machine is at fault and no record is, so that the same work may succeed later."""
+    is_damage = type(error) is sqlite3.DatabaseError
+    return is_damage or isinstance(error, sqlite3.OperationalError | OSError | MemoryError | InputError)
 
 
 def fact(db: sqlite3.Connection, name: str) -> float:
