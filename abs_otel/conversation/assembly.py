@@ -9,7 +9,7 @@ from operator import attrgetter
 from abs_otel.conversation import clocks
 from abs_otel.conversation.asides import without_asides
 from abs_otel.conversation.drafts import NEVER, Entry, Exchange, Hole, Run
-from abs_otel.conversation.gaps import EVERYTHING, NOTHING, agent_of, gap, narrow, placed
+from abs_otel.conversation.gaps import EVERYTHING, NOTHING, TEXTS, USERS, agent_of, gap, narrow, placed
 from abs_otel.conversation.handoffs import Handoffs
 from abs_otel.conversation.model import Conversation
 from abs_otel.conversation.pairing import pair
@@ -60,6 +60,10 @@ def assemble(
     if survey.stated:
         script.state(survey.stated)
     holes += script.holes
+    if runs and not survey.exchanges:
+        stated = {fact.actor for _, fact, _ in survey.stated if fact.content is not None}
+        if unseen := (USERS | TEXTS).difference(stated):
+            holes.append(Hole("no_model_calls", unseen, 0, NEVER))
     if survey.flaws:
         holes += _flaws(survey, thread, identified)
     conversation.steps = script.steps

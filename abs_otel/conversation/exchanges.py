@@ -103,12 +103,26 @@ def with_agents(exchanges: list[Exchange], agents: list[Exchange]) -> list[Excha
         inside = kept and kept[-1].seen.trace_id == agent.seen.trace_id and agent.end <= kept[-1].end
         if agent.seen.trace_id not in shown and not inside:
             kept.append(agent)
+    blind: dict[str, list[Exchange]] = defaultdict(list)
+    for exchange in sorted(exchanges, key=_time_order) if kept else ():
+        if exchange.place.owner is None:
+            blind[exchange.seen.trace_id].append(exchange)
     covered = {agent.seen.trace_id for agent in kept}
-    return [exchange for exchange in exchanges if exchange.seen.trace_id not in covered] + kept
+    exchanges = [exchange for exchange in exchanges if exchange.seen.trace_id not in covered]
+    for agent in kept:
+        calls = [call for call in blind[agent.seen.trace_id] if agent.start <= call.start <= agent.end]
+        if len(calls) > 1 and all(part.kind == ASSISTANT for part in agent.call.output or ()):
+            # It shows only how the run began and ended. The replies before the last stay unseen.
+            calls[0].call = replace(calls[0].call, input=agent.call.input)
+            calls[-1].call = replace(calls[-1].call, output=agent.call.output)
+            exchanges += calls
+        else:
+            exchanges.append(agent)
+    return exchanges
 
 
 def summary(agent: Agent) -> ModelCall:
-    return ModelCall((Part(USER, agent.words),) if agent.words else (), agent.output, agent=agent.name)
+    return ModelCall((Part(USER, agent.words),) if agent.words else None, agent.output, agent=agent.name)
 
 
 def distinct(exchanges: list[Exchange]) -> list[Exchange]:

@@ -9,6 +9,7 @@ StepKind = Literal["user", "assistant", "call", "result"]
 
 GAP_DETAILS = {
     "content_off": "Content capture is off, so messages, arguments or results were not recorded.",
+    "no_model_calls": "Only tools were traced, and no model call, so no message shows.",
     "redacted": "The sender redacted some content.",
     "cut": "Some content was cut short by a limit on attribute length.",
     "dropped_attributes": "A span had more attributes or events than its SDK keeps.",

@@ -1,7 +1,9 @@
 """Sorts a conversation's observations by what they say, each in its place in its trace."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
+from abs_otel.conversation.delegation import adopted
 from abs_otel.conversation.drafts import Exchange, Run
 from abs_otel.conversation.exchanges import Logged, distinct, summary, with_agents, with_logs
 from abs_otel.conversation.handoffs import Handoffs
@@ -28,7 +30,18 @@ class Survey:
                 trace.start = seen.start
             if not seen.log_id:
                 trace.spans[seen.span_id] = seen
-        self._sort([seen for seen in observations if seen.facts])
+        telling = [seen for seen in observations if seen.facts]
+        self._adopt(telling)
+        self._sort(telling)
+
+    def _adopt(self, observations: list[Observation]) -> None:
+        agents: dict[str, list[Observation]] = defaultdict(list)
+        for seen in [seen for seen in observations if type(seen.facts[0]) is Agent and seen.parent_id]:
+            agents[seen.trace_id].append(seen)
+        for trace_id, nested in agents.items():
+            spans = self.traces[trace_id].spans
+            for seen in adopted(spans, nested):
+                spans[seen.span_id] = seen
 
     def _sort(self, observations: list[Observation]) -> None:
         logs: list[Logged] = []

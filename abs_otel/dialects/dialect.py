@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from abs_otel.dialects.observations import Fact
-from abs_otel.telemetry.records import Log, Span
+from abs_otel.telemetry.records import Attributes, Log, Span
 
 Facts = tuple[Fact, ...]
 
@@ -29,6 +29,8 @@ class Dialect:
     read_log: Callable[[Log], Facts | None] | None = None
     conversation_keys: tuple[str, ...] = ()
     rank: int = 0  # lower goes first, so that a convention comes before those that it builds on
+    # For an ID that is not simply the value of a key. Takes the ID that the keys gave, which may be empty.
+    identify: Callable[[Attributes, str], str] | None = None
 
 
 def chosen_keys(prefix: str) -> tuple[str, ...]:

@@ -12,6 +12,10 @@ _TEMPLATES = {
     r"(?:Previous agents who worked|Shared knowledge from|Other agents available|You have access to swarm)",
     # AutoGen passes a hand-off's result on.
     "Transferred to ": r"Transferred to (?:\S+), adopting the role of ",
+    # CrewAI sets a task, and prompts the model after a tool.
+    "Current Task: ": r"Current Task: (.*?)\n\n"
+    r"(?:This is the expected criteria for your final answer: |Begin! This is VERY important to you, )",
+    "Analyze the tool result.": r"Analyze the tool result\. If requirements are met, provide the Final Answer\.",
     # Pydantic AI asks the model to try again.
     "Validation feedback:": r"Validation feedback:.*Fix the errors and try again\.\Z",
 }

@@ -16,7 +16,7 @@ _DETAILS = "gen_ai.client.inference.operation.details"
 _CHOICE = "gen_ai.choice"
 _MESSAGES = {f"gen_ai.{role}.message": ROLES[role] for role in ("system", "developer", "user", "assistant", "tool")}
 _MODEL_CALLS = {"chat", "generate_content", "text_completion", "completion", "acompletion", "responses"}
-_TARGETS = ("gen_ai.transfer.target.name", "gen_ai.agent.handoff.target.name")
+_TARGETS = ("gen_ai.transfer.target.name", "gen_ai.agent.handoff.target.name", "gen_ai.handoff.to_agent")
 _TOOL_FINISHES = ("tool_call", "tool-call", "tool_use", "function_call")
 
 

@@ -114,7 +114,7 @@ class Messages:
         elif type(choices := first(value, *_REPLY_KEYS)) is list:
             # Further choices are alternatives that the user never saw.
             self.add(choices[:1], ASSISTANT)
-        elif role == ASSISTANT and type(output := value.get("output")) in (list, dict):
+        elif role == ASSISTANT and type(output := first(value, "output", "replies")) in (list, dict):
             self.add(output, role)
         elif role != ASSISTANT and (history := first(value, *_HISTORY_KEYS)) is not None:
             config = value["config"] if type(value.get("config")) is dict else value
@@ -190,11 +190,14 @@ class Messages:
         return "\n".join(texts) or ("[attachment]" if attached and role == USER else ""), hidden
 
     def _untyped(self, block: dict[str, Any]) -> str:
-        """Gemini and Bedrock name a block by its only key."""
-        if call := first(block, "function_call", "functionCall", "toolUse"):
+        """Gemini, Bedrock and Haystack name a block by its only key."""
+        if call := first(block, "function_call", "functionCall", "toolUse", "tool_call"):
             self._call(call)
         elif type(result := first(block, "function_response", "functionResponse", "toolResult")) is dict:
             self._result(result, first(result, "response", "content"))
+        elif type(result := block.get("tool_call_result")) is dict and type(origin := result.get("origin")) is dict:
+            source = {"id": origin.get("id"), "name": origin.get("tool_name"), "is_error": result.get("error")}
+            self._result(source, result.get("result"))
         elif any(block.get(key) for key in _FILES):
             return "file"
         return ""
@@ -203,7 +206,7 @@ class Messages:
         if type(call) is dict:
             inner = call["function"] if type(call.get("function")) is dict else call
             self.call(
-                first(inner, "name", "toolName"),
+                first(inner, "name", "toolName", "tool_name"),
                 first(call, "call_id", "id", "toolCallId", "toolUseId"),
                 first(inner, "arguments", "args", "input", "server_tool_call"),
             )

@@ -19,6 +19,9 @@ _SESSION = "abs.session"
 _CONVERSATION_KEYS = ("gen_ai.conversation.id", "session.id", "conversation.id", "conversation_id", "session_id")
 # A threshold of zero, or a probability of 2 to the power of 0, keeps every trace.
 _SAMPLED = re.compile(r"(?:^|,)\s*ot=(?:[^,]*;)?(?:th:0*[1-9a-f]|p:0*[1-9])")
+# A masked or missing ID is the same for everybody, and would make one conversation of all users.
+_PLACEHOLDER = re.compile(r"\[Scrubbed due to .*\]|[\[<_]+(?i:redacted)[\]>_]+|\*+|None|null|undefined|unknown")
+_PLACEHOLDER_STARTS = "[<_*Nnu"
 _IGNORED: Facts = (Ignored(),)
 _UNREADABLE: Facts = (Flaw("unreadable"),)
 _encode = msgspec.msgpack.Encoder().encode
@@ -31,6 +34,7 @@ class _Plan(NamedTuple):
     conversation_keys: tuple[str, ...]
     binding_keys: tuple[str, ...]
     session: bool
+    identifiers: tuple[Callable[[Attributes, str], str], ...]
 
 
 class _Origin(NamedTuple):
@@ -119,6 +123,7 @@ class Observer:
             tuple(key for key in self._conversation_keys if key in keys),
             tuple(sorted(self._binding_keys & keys)),
             _SESSION in keys,
+            tuple(dialect.identify for dialect in self._dialects if dialect.identify and dialect.marks & keys),
         )
 
     def _origin(self, resource: Attributes) -> _Origin:
@@ -170,9 +175,14 @@ def _identify(log: Observation) -> None:
 def _label(seen: Observation, attributes: Attributes, plan: _Plan) -> None:
     for key in plan.conversation_keys:
         value = attributes[key]
-        if value := (value if type(value) is str else as_text(value)):
+        value = value if type(value) is str else as_text(value)
+        if value and not (value[0] in _PLACEHOLDER_STARTS and _PLACEHOLDER.fullmatch(value)):
             seen.conversation_id = value
             break
+    if plan.identifiers:
+        for identify in plan.identifiers:
+            found = identify(attributes, seen.conversation_id)
+            seen.conversation_id = "" if _PLACEHOLDER.fullmatch(found) else found
     if plan.session:
         seen.session = as_text(attributes[_SESSION])
     if plan.binding_keys:

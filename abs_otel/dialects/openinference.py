@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from abs_otel.dialects import genai
+from abs_otel.dialects import genai, smolagents
 from abs_otel.dialects.dialect import Dialect, Facts
 from abs_otel.dialects.flattened import Flattened
 from abs_otel.dialects.messages import first, last_words, read_side
@@ -40,7 +40,10 @@ def read(span: Span) -> Facts | None:
         return () if span.parent_id else (Agent("", _words(attributes)),)
     # LangChain's instrumentation calls anything an agent that has the word in its name, tools too.
     if kind == "TOOL" or (kind == "AGENT" and "tool.name" in attributes):
-        return () if attributes.get("gen_ai.tool.name") == genai.MERGED_TOOLS else (_tool_run(span),)
+        run = _tool_run(span)
+        if run.name == smolagents.ANSWER and span.scope == smolagents.SCOPE:
+            return (smolagents.answer(run),)
+        return () if attributes.get("gen_ai.tool.name") == genai.MERGED_TOOLS else (run,)
     if kind == "AGENT":
         name = attributes.get("agent.name") or attributes.get("graph.node.id") or (span.parent_id and span.name)
         words = _words(attributes) if not span.parent_id and "input.value" in attributes else ""
@@ -73,7 +76,7 @@ def _model_call(span: Span) -> Facts | None:
         call.input, call.output = _cut_at(call.input, request), _cut_at(call.output, request)
     if "metadata" in attributes and type(metadata := maybe_json(attributes["metadata"])) is dict:
         call.agent = as_text(metadata.get("lc_agent_name"))
-    return (call,)
+    return (smolagents.spoken(call) if span.scope == smolagents.SCOPE else call,)
 
 
 def _add_whole_values(call: ModelCall, span: Span) -> None:

@@ -80,7 +80,7 @@ def run_arguments(text: str, nesting: int) -> tuple[Any, str]:
     if type(value) is dict:
         if "input_str" in value and "kwargs" in value:
             value = value.get("inputs") or parse(as_text(value["input_str"]), nesting)[0]
-        elif type(value.get("kwargs")) is dict and value.keys() <= {"args", "kwargs"}:
+        elif type(value.get("kwargs")) is dict and value.keys() <= {"args", "kwargs", "sanitize_inputs_outputs"}:
             positional = value.get("args")
             named = {key: item for key, item in value["kwargs"].items() if not _OBJECT.fullmatch(str(item))}
             if type(positional) is list and len(positional) == 1 and not named:

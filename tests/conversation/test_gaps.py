@@ -204,7 +204,7 @@ def test_the_limit_on_steps():
 def test_the_limit_on_nesting():
     conversation = assembled(tool(0, "dig", None, {}, [[[[[[1]]]]]]), limits={"nesting": 4})
     assert (conversation.steps[1].content, conversation.steps[1].partial) == ("[[[[[[1]]]]]]", True)
-    assert [gap.kind for gap in conversation.gaps] == ["limit"]
+    assert "limit" in [gap.kind for gap in conversation.gaps]
 
 
 def test_tools_nested_thousands_deep():

@@ -1,0 +1,50 @@
+"""MLflow Tracing, which writes every attribute as JSON, text included."""
+
+from typing import Any
+
+from abs_otel.dialects.dialect import Dialect, Facts
+from abs_otel.dialects.messages import model_call
+from abs_otel.dialects.observations import Agent, Aside, ToolRun
+from abs_otel.dialects.offers import offered
+from abs_otel.dialects.values import as_text, loads, maybe_json
+from abs_otel.telemetry.records import Attributes, Span
+
+_TYPE = "mlflow.spanType"
+
+
+def read(span: Span) -> Facts | None:
+    get = span.attributes.get
+    kind, request, response = _unquoted(get(_TYPE)), get("mlflow.spanInputs"), get("mlflow.spanOutputs")
+    if kind in ("CHAT_MODEL", "LLM"):
+        call = model_call(request and _unquoted(request), response and _unquoted(response), span.error)
+        call.tools = offered(get("mlflow.chat.tools"))
+        return (call,)
+    if kind == "TOOL":
+        run = ToolRun(span.name, _unquoted(get("tool_call_id")), error=span.error)
+        run.arguments, run.result = (None if value is None else _unquoted(value) for value in (request, response))
+        if target := _metadata(span.attributes).get("__handoff_destination"):
+            run.target, run.result = as_text(target), None
+        return (run,)
+    if kind == "AGENT":
+        return (Agent(span.name),)
+    return (Aside(),) if kind in ("GUARDRAIL", "EVALUATOR") else None
+
+
+def identify(attributes: Attributes, found: str) -> str:
+    return _unquoted(found) or as_text(_metadata(attributes).get("thread_id"))
+
+
+def _metadata(attributes: Attributes) -> dict[str, Any]:
+    metadata = maybe_json(attributes.get("metadata"))
+    return metadata if type(metadata) is dict else {}
+
+
+def _unquoted(value: Any) -> str:
+    text = as_text(value)
+    try:
+        return as_text(loads(text)) if text.startswith('"') else text
+    except ValueError:
+        return text
+
+
+DIALECT = Dialect("MLflow", frozenset({_TYPE}), read, identify=identify)
