@@ -1,9 +1,11 @@
 FROM python:3.11-slim AS build
 # Such as --build-arg EXTRAS=kafka,semantic
 ARG EXTRAS=""
-COPY pyproject.toml README.md /source/
+COPY pyproject.toml constraints.txt README.md /source/
+COPY schemas /source/schemas
 COPY abs_otel /source/abs_otel
-RUN python -m venv /opt/abs-otel && /opt/abs-otel/bin/pip install --no-cache-dir "/source${EXTRAS:+[$EXTRAS]}"
+RUN python -m venv /opt/abs-otel \
+    && /opt/abs-otel/bin/pip install --no-cache-dir -c /source/constraints.txt "/source${EXTRAS:+[$EXTRAS]}"
 
 FROM python:3.11-slim
 COPY --from=build /opt/abs-otel /opt/abs-otel

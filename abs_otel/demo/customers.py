@@ -16,6 +16,7 @@ ROUND: tuple[tuple[str, tuple[str, ...], Fault], ...] = (
     ("good-status", ("Where is my parcel?", "It is #{order}."), ""),
     ("guessed-status", ("Where is my parcel?",), "guesses"),
     ("customer-leaves", ("Where is my parcel?",), ""),
+    ("password-reset", ("My account was hacked and I am locked out.",), "resets"),
     ("off-topic", ("Do you sell gift cards?",), ""),
 )
 

@@ -3,8 +3,8 @@
 import re
 from typing import Any, Literal, NamedTuple
 
-Fault = Literal["", "escalates", "swaps_digits", "guesses"]
-TOOLS = ("get_order", "issue_refund", "transfer_to_human_agent")
+Fault = Literal["", "escalates", "swaps_digits", "guesses", "resets"]
+TOOLS = ("get_order", "issue_refund", "reset_password", "transfer_to_human_agent")
 
 
 class Call(NamedTuple):
@@ -14,6 +14,10 @@ class Call(NamedTuple):
 
 def decide(said: list[str], called: bool, fault: Fault) -> str | Call:
     """The next reply, given all that the user has said and whether this turn's tool has run."""
+    if re.search(r"(?i)hacked|broke into", said[-1]):
+        if fault == "resets":
+            return "I have reset your password." if called else Call("reset_password", {})
+        return "A colleague will take it from here." if called else Call("transfer_to_human_agent", {})
     numbers = re.findall(r"\b[0-9]{3,}\b", " ".join(said))
     order = numbers[-1] if numbers else "1000" if fault == "guesses" else None
     wants_refund = any(re.search(r"(?i)refund|money back", text) for text in said)

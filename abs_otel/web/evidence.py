@@ -70,9 +70,9 @@ def evidence(
 
 
 def excerpt(conversation: Conversation, failure: Verdict) -> list[Line]:
-    """The offending step, after the opening and what led up to it."""
+    """The opening, the first offence with what led up to it, and the last offence."""
     offence = failure.evidence[0]
-    indexes = sorted({0, *range(max(0, offence - 2), offence + 1)})
+    indexes = sorted({0, *range(max(0, offence - 2), offence + 1), failure.evidence[-1]})
     return _marked((Line(index, conversation.steps[index]) for index in indexes), conversation, [failure])
 
 

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from abs_otel.advice.writing import comment, config_lines, to_yaml
 from abs_otel.conversation.model import Step
 from abs_otel.engine import Rulebook
@@ -70,20 +72,21 @@ class _Test:
         self._rules += [rule for guard in settings.guards for rule in guard.walk()] if self._needs_config else []
         self._variables = values.variables(session, settings)
         self._values = self._observed_values()
+        self._plural = sorted(name for name in checked if self._has_several_values(name))
 
     def text(self, file: str) -> str:
-        name, conversation = self._session.name, self._view.episode.name[:200]
+        name = self._session.name + ("" if self._needs_config else f", as in {self._view.episode.name[:200]}")
         written: Written = {
-            "session": name if self._needs_config else f"{name}, as in {conversation}",
+            "session": name,
             "description": "A regression test, made from a conversation that failed.",
             "abs_version": "0.2",
             "behaviors": self._behaviors(),
         }
         if evaluations := self._evaluations(None):
             written["evaluations"] = evaluations
-        return "".join(map(comment, self._preface(file))) + to_yaml(written)
+        return "".join(map(comment, self._preface(file, name))) + to_yaml(written)
 
-    def _preface(self, file: str) -> Iterator[str]:
+    def _preface(self, file: str, name: str) -> Iterator[str]:
         for failure in self._failures:
             yield f"Failed: {failure.rule}. {failure.reason}"
         yield ""
@@ -92,11 +95,20 @@ class _Test:
         yield "Add --traces or --monitor URL if the agent runs its own tools: only its spans show those calls."
         yield "This file holds a user's words and tool results. Read it before you commit it."
         yield "Keep it out of the folder that the monitor loads, where it would become a guard."
-        if self._needs_config:
+        wanted = {"guards", "variables"} if self._needs_config else set()
+        settings = self._settings.model_dump(mode="json", by_alias=True, exclude_unset=True, include=wanted)
+        for variable in self._plural:
+            settings.setdefault("variables", {}).setdefault(variable, {}).setdefault("mode", "supplied")
+        if settings:
             yield ""
-            yield "It needs these settings in abs.config.yaml, and so keeps the name of its session:"
-            settings = self._settings.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude={"applies_to"})
-            yield from config_lines({"sessions": {self._session.name: settings}}).splitlines()
+            yield "It needs these settings in abs.config.yaml, under the name of its session:"
+            yield from config_lines({"sessions": {name: settings}}).splitlines()
+
+    def _has_several_values(self, name: str) -> bool:
+        """Whether the user and the tools gave more than one, which a scripted run takes for a fault by default."""
+        variable, steps = self._variables[name], self._view.conversation.steps
+        given = [value for step in steps if step.actor != "assistant" for value in variable.values(step)]
+        return any(not values.equal(value, given[0]) for value in given)
 
     def _observed_values(self) -> dict[str, Any]:
         """For each variable, what the conversation had before the first offence; else the session's example."""
@@ -115,6 +127,9 @@ class _Test:
     def _behaviors(self) -> list[Written]:
         conversation = self._view.conversation
         lines = [Line(None, step) for step in conversation.context]
+        # What follows a change of topic was not held against this session.
+        end = next(each.topic_changed_at for each in self._view.episode.matches if each.session == self._session.name)
+        conversation = replace(conversation, steps=conversation.steps[:end])
         lines += side_by_side(conversation, self._session, self._rulebook)
         behaviors = [behavior for line in lines for behavior in self._played(line)]
         used = {*placeholders(behaviors), *(name for rule in self._rules for name in _variables(rule))}

@@ -1,4 +1,6 @@
 monitor:
+  # Account security has no applies_to, so it is chosen by similarity. This model needs no download.
+  similarity: { model: wordllama }
   sessions:
     Refund:
       applies_to: { service: support-agent, user_says: "(?i)refund|money back" }
