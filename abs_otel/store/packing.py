@@ -13,7 +13,7 @@ encode = msgspec.msgpack.Encoder().encode
 decode_trace = msgspec.msgpack.Decoder(Trace).decode
 decode_episode = msgspec.msgpack.Decoder(Episode).decode
 decode_observations = msgspec.msgpack.Decoder(list[Observation]).decode
-_decode_transcript = msgspec.json.Decoder(Conversation).decode
+decode_transcript = msgspec.json.Decoder(Conversation).decode
 
 
 class _Codecs(threading.local):
@@ -40,4 +40,4 @@ def pack_transcript(conversation: Conversation) -> bytes:
 
 
 def unpack_transcript(data: bytes) -> Conversation:
-    return _decode_transcript(decompress(data))
+    return decode_transcript(decompress(data))

@@ -1,6 +1,7 @@
 """Stored traces through the engine. They are filed in a scratch store first, so their size is not bound by memory."""
 
 import sqlite3
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -8,8 +9,7 @@ from tempfile import TemporaryDirectory, gettempdir
 
 from msgspec import Struct
 
-from abs_otel.engine import Judgement, Rulebook, Timing
-from abs_otel.engine.reading import read
+from abs_otel.engine import Judgement, Rulebook, Timing, reading
 from abs_otel.engine.referee import pending
 from abs_otel.engine.state import Episode, Observed
 from abs_otel.engine.stored import Filer
@@ -25,6 +25,7 @@ from abs_otel.telemetry import sources
 from abs_otel.telemetry.records import Batch, Record
 
 Watch = Callable[[list[Record]], None]
+Read = Callable[..., Iterator[Batch]]  # as `sources.read`
 
 _MOST_WARNINGS = 20
 _SILENCE = int(Timing().idle_timeout * 1e9)
@@ -44,13 +45,13 @@ class Replay:
         self._archive = SqlArchive(db)
         self._filer = Filer(self._archive, settings)
         self._unfinished: dict[str, bool] = {}
-        self._queried = False
+        self._queried, self._began = False, time.time_ns()
 
-    def load(self, names: Sequence[str], progress: Callable[[int], None], watch: Watch | None = None) -> None:
+    def load(self, names: Sequence[str], read: Read, progress: sources.Progress, watch: Watch | None = None) -> None:
         """Reads files, folders, data dirs and URLs. `progress` is told of each further amount of bytes."""
         for name in names:
-            is_store = database.is_data_dir(Path(name))
-            for batch in self._from_store(Path(name), progress) if is_store else self._from_source(name, progress):
+            is_store = database.is_data_dir(path := Path(name))
+            for batch in self._from_store(path, progress) if is_store else self._from_source(name, read, progress):
                 if batch.problem:
                     self._warn(batch.problem)
                 if watch:
@@ -80,7 +81,7 @@ class Replay:
             if (since is not None and episode.end < since) or (until is not None and episode.start > until):
                 continue
             observed, unsettled = self._within_selection(episode)
-            judgements = [read(episode, observed, rulebook, number > 1) for rulebook in rulebooks]
+            judgements = [reading.read(episode, observed, rulebook, number > 1) for rulebook in rulebooks]
             if episode.set_aside:
                 self._warn(f"conversation {episode.name}: {len(episode.set_aside)} records crashed the engine")
             if judgements[0].conversation.steps:
@@ -98,7 +99,7 @@ class Replay:
         # A server sends only the range that was asked for, so a conversation near its edge may reach past it.
         if self._queried and since is not None and episode.start < since + _SILENCE:
             unsettled, cut = set(episode.traces), True
-        cut |= self._queried and until is not None and episode.end > until - _SILENCE
+        cut |= self._queried and episode.end > min(self._began, until or self._began) - _SILENCE
         return observed, unsettled if cut else None
 
     def _left_open(self, judgement: Judgement, unsettled: set[str]) -> Judgement:
@@ -117,11 +118,11 @@ class Replay:
             span = reader.span_of(selection.since, selection.until, selection.conversations)
             yield from reader.batches(snapshot.last_request, span, self._settings.limits.nesting, progress)
 
-    def _from_source(self, name: str, progress: Callable[[int], None]) -> Iterator[Batch]:
+    def _from_source(self, name: str, read: Read, progress: sources.Progress) -> Iterator[Batch]:
         self._queried |= "://" in name
         redactor = redactor_for(self._settings.redact, self._scratch)
         since, until, nesting = self._selection.since, self._selection.until, self._settings.limits.nesting
-        for batch in sources.read(name, since=since, until=until, progress=progress, nesting=nesting):
+        for batch in read(name, since=since, until=until, progress=progress, nesting=nesting):
             yield Batch(redactor.redact(batch.records), batch.rejected, batch.problem) if redactor else batch
 
     def _warn(self, warning: str) -> None:

@@ -16,6 +16,7 @@ from abs_otel.store.archive import SqlArchive
 from abs_otel.telemetry.otlp import Encoding, Signal
 from abs_otel.telemetry.records import Record, Span
 
+MIRROR = "mirror"  # the fact that marks a store as a copy of the workers' verdicts
 # More than senders have in flight.
 _MAYBE_UNANSWERED = 1000
 

@@ -3,20 +3,52 @@
 import re
 import resource
 import socket
+import sys
 import zlib
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
+
+import grpc
+import pytest
+from google.rpc.error_details_pb2 import RetryInfo
+from google.rpc.status_pb2 import Status
 
 from abs_otel.telemetry.otlp import encode
 from tests.support.monitor import GRPC_METHODS
 
 MIB = 1 << 20
-_DATA, _HEADERS, _SETTINGS, _WINDOW_UPDATE = 0, 1, 4, 8
+TRANSPORTS = ("http", "grpc")
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit and /proc")
+_DATA, _HEADERS, _SETTINGS, _PING, _WINDOW_UPDATE = 0, 1, 4, 6, 8
 
 
 def body_of(records):
     return encode(records)[0][1]
+
+
+class Answer(NamedTuple):
+    status: str  # ok, retry, too_large, or the transport's own word
+    message: str = ""
+    delay: float = 0
+
+
+def export(monitor, transport, body, signal="traces"):
+    """One try, answered in the same terms over either transport."""
+    if transport == "http":
+        if (answer := monitor.post(signal, body)).is_success:
+            return Answer("ok")
+        status = {503: "retry", 413: "too_large"}.get(answer.status_code, str(answer.status_code))
+        return Answer(status, Status.FromString(answer.content).message, int(answer.headers.get("Retry-After", 0)))
+    try:
+        with grpc.insecure_channel(monitor.grpc, [("grpc.use_local_subchannel_pool", 1)]) as channel:
+            channel.unary_unary(GRPC_METHODS[signal])(body, timeout=120)
+    except grpc.RpcError as error:
+        status = {"UNAVAILABLE": "retry", "RESOURCE_EXHAUSTED": "too_large"}.get(error.code().name, error.code().name)
+        retry = RetryInfo.FromString(dict(error.trailing_metadata()).get("google.rpc.retryinfo-bin", b""))
+        return Answer(status, error.details(), retry.retry_delay.seconds)
+    return Answer("ok")
 
 
 def connect(address):
@@ -57,10 +89,17 @@ class RawGrpc:
         self._reader = self.peer.makefile("rb")
         self.peer.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
         self._send(_SETTINGS, 0, 0, b"")
-        while self._receive()[0] != _WINDOW_UPDATE:  # the server opens a window of some megabytes
+        while self._receive()[0] != _WINDOW_UPDATE:  # the server opens a window of a megabyte
             pass
 
-    def call(self, message, encoding="identity", missing=0):
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._reader.close()
+        self.peer.close()
+
+    def start(self, message, encoding="identity", missing=0):
         self._stream += 2
         fields = {":method": "POST", ":scheme": "http", ":path": GRPC_METHODS["traces"], ":authority": "localhost"}
         fields |= {"content-type": "application/grpc", "te": "trailers", "grpc-encoding": encoding}
@@ -70,6 +109,9 @@ class RawGrpc:
         for start in range(0, len(data), 16384):
             self._send(_DATA, start + 16384 >= len(data) and not missing, self._stream, data[start : start + 16384])
 
+    def finish(self, rest):
+        self._send(_DATA, 1, self._stream, rest)
+
     def status(self):
         """The code of the first call to end. It is written out in full only once on a connection."""
         while True:
@@ -77,19 +119,16 @@ class RawGrpc:
             if kind == _HEADERS and flags & 1:
                 return int(re.search(rb"grpc-status[\x01\x02](\d+)", payload)[1])
 
-    def close(self):
-        self._reader.close()
-        self.peer.close()
-
     def _send(self, kind, flags, stream, payload):
         self.peer.sendall(len(payload).to_bytes(3) + bytes([kind, flags]) + stream.to_bytes(4) + payload)
 
     def _receive(self):
         head = self._reader.read(9)
         assert head, "the monitor hung up"
-        if head[3] == _SETTINGS and not head[4]:
-            self._send(_SETTINGS, 1, 0, b"")
-        return head[3], head[4], self._reader.read(int.from_bytes(head[:3]))
+        kind, flags, payload = head[3], head[4], self._reader.read(int.from_bytes(head[:3]))
+        if kind in (_SETTINGS, _PING) and not flags:
+            self._send(kind, 1, 0, payload if kind == _PING else b"")
+        return kind, flags, payload
 
 
 def memory(pid, field):
