@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import click
 
+from abs_otel.errors import InputError
 from abs_otel.units import parse_duration, parse_moment
 
 
@@ -36,3 +38,8 @@ config_option = click.option(
     help="Default: the nearest abs.config.yaml.",
 )
 sessions_argument = click.argument("sessions", type=click.Path(path_type=Path))
+
+
+def need_kafka() -> None:
+    if not find_spec("confluent_kafka"):
+        raise InputError('Kafka needs the `kafka` extra: run pip install ".[kafka]" in a clone of abs-otel')

@@ -7,8 +7,9 @@ from typing import Any
 import click
 
 from abs_otel.cli import serving
-from abs_otel.cli.common import config_option, sessions_argument
+from abs_otel.cli.common import config_option, need_kafka, sessions_argument
 from abs_otel.cli.judge_options import JudgeFlags, build_judges, judge_options
+from abs_otel.cli.kafka_options import kafka_options
 from abs_otel.server.monitor import Options, serve
 
 
@@ -20,11 +21,30 @@ from abs_otel.server.monitor import Options, serve
 @click.option(
     "--data-dir", type=click.Path(path_type=Path), default=".abs-otel", show_default=True, help="Where the store is."
 )
+@click.option("--follow-kafka", is_flag=True, help="Judge nothing, and serve the pages for the workers at --brokers.")
+@kafka_options(required=False)
 @serving.timing_options()
 @serving.access_options
 @judge_options
 @config_option
-def command(judge_flags: JudgeFlags, **options: Any) -> None:
+def command(
+    follow_kafka: bool,
+    brokers: str | None,
+    group: str,
+    kafka_config: Path | None,
+    judge_flags: JudgeFlags,
+    **options: Any,
+) -> None:
     """Receive OTLP, judge conversations against SESSIONS (a file or a folder) as they happen, and serve /metrics."""
+    if follow_kafka != bool(brokers):
+        raise click.UsageError("--follow-kafka and --brokers go together; to judge spans from Kafka, run `worker`")
     serving.start_logging()
-    asyncio.run(serve(Options(judges=lambda config: build_judges(judge_flags, config).ask, **options)))
+    if not brokers:
+        asyncio.run(serve(Options(judges=lambda config: build_judges(judge_flags, config).ask, **options)))
+        return
+    need_kafka()
+    from abs_otel.cluster import connection, following
+
+    shared = {name: options[name] for name in ("sessions", "config_file", "data_dir", "web", "access")}
+    cluster = connection.Brokers(brokers, kafka_config)
+    asyncio.run(following.serve(following.Options(brokers=cluster, group=group, **shared)))

@@ -47,7 +47,7 @@ def command(
     """Judge stored traces against SESSIONS, a file or a folder.
 
     A SOURCE is a trace file, a folder of them, a monitor's data dir (even while it runs), - for standard input,
-    tempo+http://HOST:3200 or jaeger+http://HOST:16686.
+    tempo+http://HOST:3200, jaeger+http://HOST:16686 or kafka://HOST:9092.
     """
     config = load_config(config_file)
     rulebooks = [load_rulebook(sessions, config)]

@@ -10,11 +10,13 @@ import click
 from rich.console import Console
 from rich.progress import DownloadColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from abs_otel.cli.common import MOMENT
+from abs_otel.cli.common import MOMENT, need_kafka
 from abs_otel.engine import Rulebook
 from abs_otel.reports.text import plain
 from abs_otel.spec import Config, MonitorSettings, check_config, load_sessions
 from abs_otel.store.replay import Replay, Selection, Watch, scratch_replay
+from abs_otel.telemetry.records import Batch
+from abs_otel.telemetry.sources import read
 
 
 def source_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -44,6 +46,15 @@ def load_rulebook(sessions: Path, config: Config) -> Rulebook:
     return Rulebook(loaded, config.monitor)
 
 
+def _read(source: str, **options: Any) -> Iterator[Batch]:
+    if not source.lower().startswith("kafka://"):
+        return read(source, **options)
+    need_kafka()
+    from abs_otel.cluster import history
+
+    return history.read(source, **options)
+
+
 @contextmanager
 def replaying(
     sources: Sequence[str], selection: Selection, settings: MonitorSettings, watch: Watch | None = None
@@ -66,7 +77,7 @@ def replaying(
                         f"Read {progress.tasks[0].completed / 1e6:,.0f} MB, {replay.records:,} records", err=True
                     )
 
-            replay.load(sources, advance, watch)
+            replay.load(sources, _read, advance, watch)
         yield replay
         for warning in replay.warnings:
             warn(warning)

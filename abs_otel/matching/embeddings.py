@@ -97,7 +97,7 @@ def _wordllama_files() -> tuple[Any, NDArray[np.float16]]:
 
 def _minilm(folder: Path | None) -> Callable[[str], Vector]:
     if not all(map(find_spec, _SEMANTIC_EXTRA)):
-        raise InputError("monitor.similarity.model is minilm, which needs the extra: pip install 'abs-otel[semantic]'.")
+        raise InputError('minilm needs the `semantic` extra: run pip install ".[semantic]" in a clone of abs-otel')
     # Both libraries report usage unless these are set before they are imported.
     os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     import onnxruntime

@@ -13,19 +13,14 @@ import msgspec
 from abs_otel.engine.state import Episode
 from abs_otel.engine.tallies import JUDGE_ERRORS
 from abs_otel.rules.questions import Answer, Ask, Question
+from abs_otel.server.pacing import Pacer, Stopped
 from abs_otel.server.pipeline import Pipeline
 from abs_otel.store.reader import Reader
 from abs_otel.store.writer import is_outage
 
 _POLL_SECONDS = 0.5
-# If more is sampled than the rate allows, the queue would grow for ever.
-_LONGEST_WAIT = 900.0
 
 log = logging.getLogger(__name__)
-
-
-class _Stopped(Exception):
-    pass
 
 
 class Judging:
@@ -33,7 +28,7 @@ class Judging:
         self.ask = ask
         self._pipeline, self._ledger = pipeline, pipeline.ledger
         self._stop = threading.Event()
-        self._next_question, self._started = 0.0, time.time()
+        self._pacer, self._started = Pacer(self._stop), time.time()
         # Shutdown does not wait for a slow model: the conversation is still waiting after a restart.
         threading.Thread(target=self._run, name="judging", daemon=True).start()
 
@@ -46,7 +41,7 @@ class Judging:
                 try:
                     while waiting := reader.awaiting_judge():
                         self._judge(reader, *waiting)
-                except _Stopped:
+                except Stopped:
                     return
                 except Exception as error:
                     log.warning("Judged rules are held up: %s", error)
@@ -58,7 +53,7 @@ class Judging:
         try:
             verdicts = rulebook.judge(stored.conversation, ask).verdicts if stored else []
         except Exception as error:
-            if isinstance(error, _Stopped) or is_outage(error):
+            if isinstance(error, Stopped) or is_outage(error):
                 raise
             # Left waiting, it would hold up every conversation behind it.
             log.exception("The judged rules of conversation %r crashed, and are inconclusive", episode.name)
@@ -76,15 +71,8 @@ class Judging:
         digest = hashlib.sha256(msgspec.json.encode(asked)).digest()
         if known := reader.answer(key, digest):
             return known
-        if time.time() > max(since, self._started) + _LONGEST_WAIT:
-            answer = Answer(
-                None, "It waited too long; lower monitor.judges.sample or raise per_minute.", "rate_limited"
-            )
-        elif self._stop.wait(max(0.0, self._next_question - time.monotonic())):
-            raise _Stopped
-        else:
-            self._next_question = time.monotonic() + 60 / self._ledger.scoreboard.rulebook.settings.judges.per_minute
-            answer = ask(question)
+        per_minute = self._ledger.scoreboard.rulebook.settings.judges.per_minute
+        answer = self._pacer.answer(ask, question, time.time() - max(since, self._started), per_minute)
 
         def keep() -> None:
             with self._ledger.transaction(self._pipeline.clock.now, keep_clock=True):
@@ -102,4 +90,4 @@ class Judging:
             if not is_outage(error):
                 raise error
             if self._stop.wait(_POLL_SECONDS):
-                raise _Stopped
+                raise Stopped

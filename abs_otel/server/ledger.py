@@ -11,9 +11,10 @@ from contextlib import contextmanager
 from abs_otel.engine import Engine, News, Rulebook, Timing
 from abs_otel.engine.scoreboard import Scoreboard
 from abs_otel.engine.tallies import OPEN, RECEIVED, REJECTED, SET_ASIDE, UNREADABLE, Tallies
+from abs_otel.errors import InputError
 from abs_otel.server.requests import Receipt, Request
 from abs_otel.store.keys import redactor_for
-from abs_otel.store.writer import Store, fact, is_outage
+from abs_otel.store.writer import MIRROR, Store, fact, is_outage
 from abs_otel.telemetry import otlp
 from abs_otel.telemetry.records import Record
 
@@ -26,6 +27,8 @@ class Ledger:
     """Used by one thread. `listeners` hear the news of each transaction once it is committed."""
 
     def __init__(self, store: Store, rulebook: Rulebook, timing: Timing) -> None:
+        if fact(store.db, MIRROR):
+            raise InputError(f"{store.folder} is the store of `monitor --follow-kafka`; choose another --data-dir")
         self.store, self.timing = store, timing
         self.scoreboard = Scoreboard(rulebook, store.tallies)
         self.engine = Engine(store.archive, rulebook, timing, judging=True)

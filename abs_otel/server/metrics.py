@@ -46,8 +46,11 @@ class Metrics:
     def gauge(self, name: str, documentation: str, read: Callable[[], float]) -> None:
         Gauge(name, documentation, registry=self.registry).set_function(read)
 
+    def refusals(self, read: Callable[[], dict[str, int]]) -> None:
+        self.registry.register(_Refusals(read))
+
     def watch(self, intake: Intake) -> None:
-        self.registry.register(_Refusals(intake))
+        self.refusals(lambda: {reason: intake.refusals[reason] for reason in get_args(Reason)})
         self.gauge("abs_backlog_bytes", "Bytes of requests that are not yet answered.", lambda: intake.backlog)
 
 
@@ -98,11 +101,11 @@ class _Totals(Collector):
 
 
 class _Refusals(Collector):
-    def __init__(self, intake: Intake) -> None:
-        self._intake = intake
+    def __init__(self, read: Callable[[], dict[str, int]]) -> None:
+        self._read = read
 
     def collect(self) -> Iterator[Metric]:
         family = CounterMetricFamily("abs_requests_rejected", "Export requests refused whole.", labels=["reason"])
-        for reason in get_args(Reason):
-            family.add_metric([reason], self._intake.refusals[reason])
+        for reason, count in self._read().items():
+            family.add_metric([reason], count)
         yield family

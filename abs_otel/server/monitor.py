@@ -102,6 +102,8 @@ class Monitor:
 async def running(options: Options, listener: Callable[[News], None] | None = None) -> AsyncIterator[Monitor]:
     check_exposure(options.web, options.access)
     reloader = Reloader(options.sessions, options.config_file)
+    # Before the slow start, during which this signal would otherwise end the process.
+    asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, reloader.ask)
     rulebook, config = reloader.load()
     async with AsyncExitStack() as stack:
         ledger = Ledger(stack.enter_context(closing(Store(options.data_dir))), rulebook, options.timing)
@@ -117,7 +119,6 @@ async def running(options: Options, listener: Callable[[News], None] | None = No
         app = site(metrics, options.access, pipeline.is_alive, lambda: pipeline.trouble)
         app.add_routes([*api.conversation_routes(shelf), *api.run_routes(ledger.scoreboard, monitor.send)])
         app.add_routes(page_routes(shelf, ledger.scoreboard, lambda: [*monitor.notices(), *reloader.notices()]))
-        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, reloader.ask)
         monitor.web = await stack.enter_async_context(
             serving_http(app, options.web, "--web", options.access.tls, rulebook.settings.limits)
         )

@@ -43,7 +43,9 @@ def grpc_server(intake: Intake, access: Access) -> grpc.aio.Server:
             if answers.is_retried(refusal):
                 # Python's exporter looks for the delay here, and not in the details.
                 trailers.append(("google.rpc.retryinfo-bin", answers.RETRY_INFO.SerializeToString()))
-            await context.abort(answers.CODES[refusal.reason][1], str(refusal), tuple(trailers))
+            code, message = answers.CODES[refusal.reason][1], str(refusal)
+        # Not within the handler: gRPC keeps what it raises in a cycle, and the refusal's traceback holds the body.
+        return await context.abort(code, message, tuple(trailers))
 
     # Declared as a stream, which is the same on the wire, so that a call can be refused before its body is read.
     handlers = [

@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 class _Job(Struct):
     request: Request
-    future: Future[Receipt]
+    future: Future[Receipt | Refusal]
     queued: float
 
 
@@ -61,7 +61,10 @@ class Pipeline:
         """Returns once the request is committed."""
         self._jobs.append(job := _Job(request, Future(), time.monotonic()))
         self._wake.set()
-        return await asyncio.wrap_future(job.future)
+        if isinstance(answer := await asyncio.wrap_future(job.future), Refusal):
+            # A new one: raising the future's own would tie the body into a cycle, which is seldom collected.
+            raise Refusal(answer.reason, str(answer))
+        return answer
 
     def call(self, work: Callable[[], T]) -> Future[T]:
         """Runs `work` on the ledger's thread, between transactions."""
@@ -114,10 +117,7 @@ class Pipeline:
             else:
                 answers = [self._commit_alone(job.request, now) for job in group]
         for job, answer in zip(group, answers, strict=True):
-            if isinstance(answer, Refusal):
-                job.future.set_exception(Refusal(answer.reason, str(answer)))
-            else:
-                job.future.set_result(answer)
+            job.future.set_result(answer)
 
     def _next_job(self) -> _Job | None:
         while self._jobs:

@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
+import math
 import os
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,6 +17,10 @@ from abs_otel.spec.loading import find_config, session_files
 
 # Polled, since notifications miss network mounts and the swap of a symbolic link above the files.
 _POLL_SECONDS = 0.5
+# What a failed reload lacked may not be among the watched files: a new dataset, a key, a model.
+_FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 2.0, 60.0
+
+_Signature = list[tuple[Path, int, int, int]]
 
 log = logging.getLogger(__name__)
 
@@ -24,18 +29,21 @@ class Reloader:
     def __init__(self, sessions: Path, config_file: Path | None) -> None:
         self._sessions, self._config_file = sessions, config_file or find_config()
         self._datasets: list[Path] = []
-        self._loaded: object = None
+        self._loaded: _Signature = []
         self._asked = asyncio.Event()
-        self._succeeded, self._when = True, time.time()
+        self._problem, self._when = "", time.time()
+        self._retry_at, self._retry_seconds = math.inf, _FIRST_RETRY_SECONDS
 
     def load(self) -> tuple[Rulebook, Config]:
         """Raises InputError."""
-        self._loaded = self._signature()
+        # Taken before reading, so that an edit made meanwhile counts as a change.
+        files = _stats(self._files())
+        self._loaded = files + _stats(self._datasets)
         config = load_config(self._config_file)
         sessions = load_sessions(self._sessions)
         if (datasets := [each.path.parent / each.dataset.path for each in sessions if each.dataset]) != self._datasets:
             self._datasets = datasets
-            self._loaded = self._signature()
+            self._loaded = files + _stats(datasets)
         for warning in check_config(config, sessions):
             log.warning("%s", warning)
         return Rulebook(sessions, config.monitor), config
@@ -44,21 +52,21 @@ class Reloader:
         self._asked.set()
 
     def report_to(self, metrics: Metrics) -> None:
-        metrics.gauge("abs_reload_success", "0 while the files on disk cannot be loaded.", lambda: self._succeeded)
+        metrics.gauge("abs_reload_success", "0 while the files on disk cannot be loaded.", lambda: not self._problem)
         metrics.gauge("abs_last_reload_timestamp_seconds", "When the rules in force were loaded.", lambda: self._when)
 
     def notices(self) -> list[str]:
         failed = "The changed sessions or config could not be loaded, so the old ones still run. The log says why."
-        return [] if self._succeeded else [failed]
+        return [failed] if self._problem else []
 
     async def watch(self, use: Callable[[Rulebook, Config], Awaitable[None]]) -> None:
         previous = self._loaded
         while True:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._asked.wait(), _POLL_SECONDS)
-            signature = await asyncio.to_thread(self._signature)
+            signature = await asyncio.to_thread(lambda: _stats([*self._files(), *self._datasets]))
             # A change counts once it has stood for a poll, so that a file is not read half written.
-            if self._asked.is_set() or self._loaded != signature == previous:
+            if self._asked.is_set() or self._loaded != signature == previous or time.monotonic() > self._retry_at:
                 self._asked.clear()
                 await self._reload(use)
             previous = signature
@@ -68,19 +76,27 @@ class Reloader:
             rulebook, config = await asyncio.to_thread(self.load)
             await use(rulebook, config)
         except Exception as error:
-            self._succeeded = False
-            log.error(
-                "The reload failed, so the old rules stay:\n%s", error, exc_info=not isinstance(error, InputError)
-            )
+            if (problem := f"{type(error)} {error}") != self._problem:
+                is_bug = not isinstance(error, InputError)
+                log.error("The reload failed, so the old rules stay:\n%s", error, exc_info=is_bug)
+            self._problem, self._retry_at = problem, time.monotonic() + self._retry_seconds
+            self._retry_seconds = min(2 * self._retry_seconds, _LAST_RETRY_SECONDS)
         else:
-            self._succeeded, self._when = True, time.time()
+            self._problem, self._when = "", time.time()
+            self._retry_at, self._retry_seconds = math.inf, _FIRST_RETRY_SECONDS
             log.info("Reloaded %d sessions", len(rulebook.sessions))
 
-    def _signature(self) -> list[tuple[Path, int, int, int]]:
-        signature = []
-        config = self._config_file or find_config()
-        for path in (*session_files(self._sessions), *self._datasets, *([config] if config else [])):
-            with suppress(OSError):
-                stat = os.stat(path)
-                signature.append((path, stat.st_ino, stat.st_ctime_ns, stat.st_size))
-        return signature
+    def _files(self) -> list[Path]:
+        config = self._config_file
+        with suppress(OSError):  # the working directory may be gone, and the watch must go on
+            config = config or find_config()
+        return [*session_files(self._sessions), *([config] if config else [])]
+
+
+def _stats(paths: Iterable[Path]) -> _Signature:
+    signature = []
+    for path in paths:
+        with suppress(OSError):
+            stat = os.stat(path)
+            signature.append((path, stat.st_ino, stat.st_ctime_ns, stat.st_size))
+    return signature

@@ -5,10 +5,10 @@ from importlib.metadata import version
 
 import click
 import orjson
-from opentelemetry._logs import SeverityNumber
-from opentelemetry.exporter.otlp.proto.http._log_exporter import OTLPLogExporter
-from opentelemetry.sdk._logs import LoggerProvider
-from opentelemetry.sdk._logs.export import BatchLogRecordProcessor
+from opentelemetry.exporter.otlp.proto.http.log_exporter import OTLPLogExporter
+from opentelemetry.logs import SeverityNumber
+from opentelemetry.sdk.logs import LoggerProvider
+from opentelemetry.sdk.logs.export import BatchLogRecordProcessor
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.trace import NonRecordingSpan, SpanContext, set_span_in_context
 
@@ -59,6 +59,7 @@ class Results:
                 "abs.result.type": verdict.type,
                 "abs.result.matched_by": verdict.matched_by,
                 "abs.result.conversation": change.conversation,
+                "abs.result.repeat": change.repeat,
             },
         )
 

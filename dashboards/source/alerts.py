@@ -111,6 +111,7 @@ ALERTS = [
         lasting="15m",
         summary="Over half of all conversations match no session",
         description="No guard checks them. Look for a binding that no longer holds, or a request without a session.",
+        page="/conversations?verdict=unmatched",
     ),
     Alert(
         "AbsGuardTargetNeverSeen",

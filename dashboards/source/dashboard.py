@@ -88,7 +88,7 @@ def _now(board: Dashboard, panels: Panels) -> None:
             "orange",
             0.5,
             "percentunit",
-            page="/conversations",
+            page="/conversations?verdict=unmatched",
         ),
         panels.number(
             "Targets never seen",

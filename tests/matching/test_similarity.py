@@ -135,7 +135,7 @@ def test_a_model_that_cannot_be_had_is_an_error_and_not_another_model(monkeypatc
     with pytest.raises(InputError, match=r"monitor\.similarity\.model"):
         Matcher(SESSIONS, settings)
     monkeypatch.setattr(embeddings, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"abs-otel\[semantic\]"):
+    with pytest.raises(InputError, match=r"\[semantic\]"):
         Matcher(SESSIONS, settings)
 
 

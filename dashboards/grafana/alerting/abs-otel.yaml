@@ -201,7 +201,7 @@ groups:
     annotations:
       summary: Over half of all conversations match no session
       description: No guard checks them. Look for a binding that no longer holds, or a request without a session.
-      conversations_url: http://localhost:9464/conversations
+      conversations_url: http://localhost:9464/conversations?verdict=unmatched
       runbook_url: docs/alerts.md#absunmatchedsharehigh
     labels:
       severity: warning

@@ -1,0 +1,93 @@
+"""A shard's second stage: files observations under its conversations, and publishes their verdicts.
+
+Partitions are read at different speeds, so a conversation's turns come in any order. Unlike the single monitor, this
+therefore judges nothing as it comes, but only once the horizon has passed it and all that came before it is here.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+from abs_otel.cluster import wire
+from abs_otel.cluster.archive import ShardArchive
+from abs_otel.cluster.bulletins import bulletin
+from abs_otel.cluster.wire import Outgoing, Recall, Return
+from abs_otel.conversation.model import Conversation
+from abs_otel.engine import News, Rulebook, Timing
+from abs_otel.engine.filing import Docket
+from abs_otel.engine.gathering import Delivery
+from abs_otel.engine.reading import read
+from abs_otel.engine.referee import Referee
+from abs_otel.engine.state import NEVER, Episode
+from abs_otel.rules.verdict import Verdict
+
+_SLICE = 200
+
+
+class Decider:
+    """Each method returns its news. `time` is in seconds since the epoch."""
+
+    def __init__(self, archive: ShardArchive, rulebook: Rulebook, timing: Timing, outbox: list[Outgoing]) -> None:
+        self.referee = Referee(archive, rulebook, timing, judging=True)
+        self.has_more = False
+        self._archive, self._outbox = archive, outbox
+
+    def file(self, messages: list[Delivery | Recall], now: float, time: float) -> News:
+        news = News()
+        docket = Docket(self._archive, {each.conversation for each in messages if isinstance(each, Delivery)})
+        for message in messages:
+            if isinstance(message, Delivery):
+                docket.file([message], now)
+            else:
+                self._answer(message, docket.file([message.move], now))
+        for episode in docket.dropped:
+            news.opened -= episode.is_open
+            if episode.counted or episode.ever_closed:
+                self._outbox.append(bulletin(episode, [], None, time, self._archive.keeping.largest))
+        for episode in docket.changed.values():
+            # If what came is no reason to reopen it, the referee closes it again at once.
+            news.opened += episode.closed and episode.steps > 0
+            episode.closed, episode.due = False, min(episode.due, now)
+        docket.save()
+        self._archive.written.clear()
+        return news
+
+    def advance(self, horizon: float, time: float) -> News:
+        def advance(news: News) -> None:
+            self.has_more = self.referee.advance(horizon, _SLICE, news) >= _SLICE // 2
+
+        return self._publishing(advance, time)
+
+    def cut_short(self, excess: int, horizon: float, time: float) -> News:
+        quietest = self._archive.due_conversations(NEVER, min(excess, _SLICE))
+        return self._publishing(lambda news: self.referee.cut_short(quietest, horizon, news), time)
+
+    def hear_judge(self, asked: Episode, verdicts: list[Verdict], horizon: float, time: float) -> News:
+        return self._publishing(lambda news: self.referee.hear_judge(asked, verdicts, horizon, news), time)
+
+    def transcript(self, episode: Episode) -> Conversation:
+        if known := self._archive.transcript(episode):
+            return known
+        resumed = Docket(self._archive, [episode.id]).is_resumed(episode)
+        return read(episode, self._archive.observed(episode), self.referee.rulebook, resumed).conversation
+
+    def _publishing(self, work: Callable[[News], None], time: float) -> News:
+        work(news := News())
+        changes = defaultdict(list)
+        for change in news.changes:
+            changes[change.conversation].append(change)
+        for episode in self._archive.written:
+            if episode.steps and (episode.closed or episode.name in changes):
+                conversation, largest = self.transcript(episode), self._archive.keeping.largest
+                self._outbox.append(bulletin(episode, changes.pop(episode.name, []), conversation, time, largest))
+            if episode.closed and not episode.awaits_judge:
+                self._archive.drop_transcript(episode)
+        self._archive.written.clear()
+        return news
+
+    def _answer(self, recall: Recall, leaving: list[Delivery]) -> None:
+        answer, largest = Return(recall.ticket, leaving), self._archive.keeping.largest
+        if not wire.fits(value := wire.encode(answer), largest):
+            for delivery in leaving:
+                delivery.observations = wire.lightened(delivery.observations, largest)
+            value = wire.encode(answer)
+        self._outbox.append(Outgoing("observations", None, value, recall.shard))

@@ -1,0 +1,75 @@
+"""A shard's first stage: its traces' observations go out, keyed by conversation."""
+
+import logging
+from collections import defaultdict
+
+from abs_otel.cluster import wire
+from abs_otel.cluster.archive import ShardArchive
+from abs_otel.cluster.clock import Moment
+from abs_otel.cluster.wire import Outgoing, Recall, Return
+from abs_otel.dialects.observations import Observation
+from abs_otel.engine import Timing
+from abs_otel.engine.gathering import Delivery, Gatherer, Message
+from abs_otel.engine.state import NEVER
+
+_SLICE = 200
+# An answer is lost only if the observations topic loses records. That must not hold up the group for ever.
+_LONGEST_RECALL = 3600.0
+
+log = logging.getLogger(__name__)
+
+
+class Dispatcher:
+    def __init__(
+        self, number: int, archive: ShardArchive, timing: Timing, recalls: dict[int, float], outbox: list[Outgoing]
+    ) -> None:
+        """`recalls` holds when each unanswered ticket was issued."""
+        self._number, self._archive, self._recalls, self._outbox = number, archive, recalls, outbox
+        self._gatherer = Gatherer(archive, timing)
+        self._dispatched = -NEVER
+        self._dispatched_before: dict[int, float] = {}
+
+    @property
+    def dispatched(self) -> float:
+        """The monotonic time before which all that arrived is on its way to its conversation."""
+        return min([self._dispatched, *(self._dispatched_before.get(ticket, -NEVER) for ticket in self._recalls)])
+
+    def receive(self, observations: list[Observation], arrived: float) -> None:
+        self._send(self._gatherer.receive(observations, arrived))
+
+    def advance(self, through: Moment) -> bool:
+        """Stops waiting for traces that were quiet by `through`, and returns whether there may be more."""
+        self._send(messages := self._gatherer.advance(through.now, _SLICE))
+        for ticket in [ticket for ticket, at in self._recalls.items() if at + _LONGEST_RECALL < through.now]:
+            self.take_back(Return(ticket, []))
+        if len(messages) < _SLICE:
+            self._dispatched = through.monotonic
+        return len(messages) >= _SLICE
+
+    def take_back(self, answer: Return) -> None:
+        self._recalls.pop(answer.ticket, None)
+        self._dispatched_before.pop(answer.ticket, None)
+        for delivery in answer.deliveries:
+            trace = self._archive.traces([delivery.trace_id]).get(delivery.trace_id)
+            shares = defaultdict(list)
+            for each in delivery.observations:
+                shares[trace.homes.get(each.span_id, trace.home) if trace else delivery.conversation].append(each)
+            self._send([Delivery(home, delivery.trace_id, share, delivery.counted) for home, share in shares.items()])
+
+    def _send(self, messages: list[Message]) -> None:
+        for message in messages:
+            if isinstance(message, Delivery):
+                self._deliver(message)
+                continue
+            ticket = self._archive.new_key()
+            self._recalls[ticket], self._dispatched_before[ticket] = self._archive.now, self._dispatched
+            value = wire.encode(Recall(message, self._number, ticket))
+            self._outbox.append(Outgoing("observations", message.conversation.encode(), value))
+
+    def _deliver(self, delivery: Delivery) -> None:
+        value, largest = wire.encode(delivery), self._archive.keeping.largest
+        if not wire.fits(value, largest):
+            log.warning("Trace %s is too large for the observations topic, and loses some content", delivery.trace_id)
+            delivery.observations = wire.lightened(delivery.observations, largest)
+            value = wire.encode(delivery)
+        self._outbox.append(Outgoing("observations", delivery.conversation.encode(), value))

@@ -1,0 +1,80 @@
+"""A time range of the span and log topics, as a source for replay. It joins no group and writes nothing."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from urllib.parse import parse_qsl
+
+from confluent_kafka import OFFSET_END, Consumer, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec
+
+from abs_otel.cluster import topics
+from abs_otel.cluster.connection import Brokers, consume
+from abs_otel.cluster.topics import Place
+from abs_otel.errors import InputError
+from abs_otel.telemetry import otlp
+from abs_otel.telemetry.records import Batch
+from abs_otel.telemetry.sources import Progress
+
+_DEFAULTS = {"spans": topics.SPANS, "logs": topics.LOGS, "encoding": "otlp_proto", "group": "abs-otel"}
+# A span reaches Kafka only after it has ended, and after the exporter's and the Collector's batching.
+_LATE = 600 * 10**9
+_PATIENCE = 60.0
+
+
+def read(source: str, *, since: int | None, until: int | None, progress: Progress, nesting: int) -> Iterator[Batch]:
+    addresses, _, query = source.partition("://")[2].partition("?")
+    settings = _DEFAULTS | dict(parse_qsl(query))
+    if settings.keys() != _DEFAULTS.keys() or settings["encoding"] not in topics.ENCODINGS or "@" in addresses:
+        raise InputError(
+            "write kafka://HOST:PORT?spans=TOPIC&logs=TOPIC&encoding=otlp_proto (or otlp_json), where all after the "
+            "port is optional; a login goes in ABS_KAFKA_CONFIG"
+        )
+    brokers = Brokers(addresses.rstrip("/"), None)
+    admin = brokers.admin()
+    try:
+        found = topics.partition_counts(admin, [settings["spans"], settings["logs"]])
+        if missing := [settings[each] for each in ("spans", "logs") if settings[each] not in found]:
+            if settings["spans"] in missing or missing != [topics.LOGS]:
+                raise InputError(f"Kafka has no topic {missing[0]}; name another with ?spans=TOPIC&logs=TOPIC")
+            yield Batch([], 0, f"Kafka has no topic {topics.LOGS}, so no log record is read")
+        places = [(name, number) for name, count in found.items() for number in range(count)]
+        starts = _offsets_at(admin, places, since or 0)
+        ends = topics.ends(admin, places) if until is None else _offsets_at(admin, places, until + _LATE)
+        with closing(brokers.consumer(settings["group"])) as consumer:
+            for place, offset, value in _records(consumer, starts, ends):
+                progress(len(value))
+                signal: otlp.Signal = "traces" if place[0] == settings["spans"] else "logs"
+                try:
+                    yield otlp.decode(signal, value, topics.ENCODINGS[settings["encoding"]], nesting=nesting)
+                except InputError as error:
+                    yield Batch([], 0, f"{place[0]}, partition {place[1]}, record {offset}: {error}")
+    except KafkaException as error:
+        admin.poll(0)
+        raise InputError(brokers.trouble(error)) from None
+
+
+def _offsets_at(admin: AdminClient, places: list[Place], nanoseconds: int) -> dict[Place, int]:
+    found = topics.offsets(admin, places, OffsetSpec.for_timestamp(max(0, nanoseconds // 10**6)))
+    ends = topics.ends(admin, places)
+    return {place: ends[place] if offset == OFFSET_END else offset for place, offset in found.items()}
+
+
+def _records(
+    consumer: Consumer, starts: dict[Place, int], ends: dict[Place, int]
+) -> Iterator[tuple[Place, int, bytes]]:
+    unread = {place for place in starts if starts[place] < ends[place]}
+    consumer.incremental_assign([TopicPartition(*place, starts[place]) for place in unread])
+    deadline = time.monotonic() + _PATIENCE
+    while unread:
+        for record in consume(consumer, 200, 0.2):
+            place, offset = (record.topic() or "", record.partition() or 0), record.offset() or 0
+            if offset < ends[place]:
+                yield place, offset, record.value() or b""
+            deadline = time.monotonic() + _PATIENCE
+        for each in consumer.position([TopicPartition(*place) for place in unread]):
+            if each.offset >= ends[each.topic, each.partition]:
+                unread.remove((each.topic, each.partition))
+                consumer.pause([each])
+        if time.monotonic() > deadline:
+            raise InputError(f"Kafka stopped sending {min(unread)[0]} before the end of the range; try again")

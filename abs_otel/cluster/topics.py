@@ -1,0 +1,116 @@
+"""The topics: their names, their making and checking, and their offsets."""
+
+import logging
+from collections.abc import Iterable, Mapping
+
+from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec
+
+from abs_otel.cluster.connection import check_allowed
+from abs_otel.cluster.wire import Role
+from abs_otel.errors import InputError
+from abs_otel.telemetry.otlp import Encoding
+
+Topics = dict[Role, str]
+Place = tuple[str, int]
+
+SPANS, LOGS = "otlp_spans", "otlp_logs"
+ENCODINGS: dict[str, Encoding] = {"otlp_proto": "protobuf", "otlp_json": "json"}  # by the Collector's names
+DEFAULT_PARTITIONS = 12
+_TIMEOUT = 5.0
+_OWN: tuple[Role, ...] = ("observations", "state", "verdicts", "dead-letters")
+_ALIGNED: tuple[Role, ...] = ("traces", "logs", "observations", "state")
+# As in collector/kafka.yaml.
+_SIZE = {"max.message.bytes": "68157440"}
+_CONFIGS: dict[Role, dict[str, str]] = {
+    # Only closed segments are compacted, and a shard's next owner reads all that is left.
+    "state": {"cleanup.policy": "compact", "segment.ms": "600000", "delete.retention.ms": "3600000"},
+}
+
+log = logging.getLogger(__name__)
+
+
+def named(group: str, spans: str = SPANS, logs: str = LOGS) -> Topics:
+    return {"traces": spans, "logs": logs, **{role: f"{group}.{role}" for role in _OWN}}
+
+
+def prepare(admin: AdminClient, topics: Topics, partitions: int | None, replicas: int | None) -> tuple[int, int]:
+    """Creates the missing topics and checks all. Returns the number of shards, and the largest record to write."""
+    if len(set(topics.values())) < len(topics):
+        raise InputError("--spans-topic and --logs-topic must differ from each other and from the group's own topics")
+    found = partition_counts(admin, topics.values())
+    shards = next((found[topics[role]] for role in _ALIGNED if topics[role] in found), partitions or DEFAULT_PARTITIONS)
+    if partitions and partitions != shards:
+        raise InputError(f"--partitions is {partitions}, but the topics have {shards}; leave the flag out")
+    check_aligned(found, topics, shards)
+    # One by one, so that of two workers that start with different --partitions, the second stops.
+    for role, name in topics.items():
+        if name not in found:
+            _create(admin, NewTopic(name, shards, replicas or -1, config=_SIZE | _CONFIGS.get(role, {})), topics)
+    configs = _configs(admin, topics)
+    for role, name in topics.items():
+        policy, wanted = configs[name]["cleanup.policy"], "compact" if role == "state" else "delete"
+        if policy != wanted:
+            raise InputError(f"the topic {name} has cleanup.policy={policy}, which loses records; set it to {wanted}")
+    return shards, min(int(configs[topics[role]]["max.message.bytes"]) for role in _OWN)
+
+
+def partition_counts(admin: AdminClient, names: Iterable[str]) -> dict[str, int]:
+    """Of those that exist. Asking for one by name could make the broker create it with its own defaults."""
+    known = admin.list_topics(timeout=_TIMEOUT).topics
+    return {name: len(known[name].partitions) for name in names if name in known and not known[name].error}
+
+
+def check_aligned(found: Mapping[str, int], topics: Topics, shards: int) -> None:
+    counts = {topics[role]: found[topics[role]] for role in _ALIGNED if topics[role] in found}
+    if set(counts.values()) - {shards}:
+        listed = ", ".join(f"{name} has {count}" for name, count in counts.items())
+        raise InputError(
+            f"the topics need the same number of partitions, but {listed}. Give the span and log topics the same "
+            "number; if that changes it, start again under another --group"
+        )
+
+
+def ends(admin: AdminClient, places: Iterable[Place]) -> dict[Place, int]:
+    """Open transactions count: what is in them has been written, and may yet be committed."""
+    return offsets(admin, places, OffsetSpec.latest())
+
+
+def starts(admin: AdminClient, places: Iterable[Place]) -> dict[Place, int]:
+    return offsets(admin, places, OffsetSpec.earliest())
+
+
+def offsets(admin: AdminClient, places: Iterable[Place], which: OffsetSpec) -> dict[Place, int]:
+    asked = {TopicPartition(*place): which for place in places}
+    answers = admin.list_offsets(asked, isolation_level=IsolationLevel.READ_UNCOMMITTED, request_timeout=_TIMEOUT)
+    return {(each.topic, each.partition): answer.result().offset for each, answer in answers.items()}
+
+
+def _create(admin: AdminClient, topic: NewTopic, topics: Topics) -> None:
+    try:
+        admin.create_topics([topic], request_timeout=6 * _TIMEOUT)[topic.topic].result()
+        log.info("Created the topic %s with %d partitions", topic.topic, topic.num_partitions)
+    except KafkaException as error:
+        cause = error.args[0]
+        if cause.code() == KafkaError.TOPIC_ALREADY_EXISTS:
+            check_aligned(partition_counts(admin, topics.values()), topics, topic.num_partitions)
+        elif cause.code() < 0 or cause.code() == KafkaError.REQUEST_TIMED_OUT:
+            raise
+        else:
+            settings = " ".join(f"{name}={value}" for name, value in (topic.config or {}).items())
+            raise InputError(
+                f"cannot create the topic {topic.topic}: {cause.str()} "
+                f"Have it created with {topic.num_partitions} partitions and {settings}"
+            ) from None
+
+
+def _configs(admin: AdminClient, topics: Topics) -> dict[str, dict[str, str]]:
+    answers = admin.describe_configs([ConfigResource("topic", n) for n in topics.values()], request_timeout=_TIMEOUT)
+    try:
+        return {
+            each.name: {name: entry.value for name, entry in answer.result().items()}
+            for each, answer in answers.items()
+        }
+    except KafkaException as error:
+        check_allowed(error.args[0])
+        raise
