@@ -19,14 +19,13 @@ def expire(store: Store, retention: RetentionSettings, time: float, idle_timeout
     if free := db.execute("PRAGMA freelist_count").fetchone()[0]:
         # As a script, since `execute` would free only one page.
         db.executescript(f"PRAGMA incremental_vacuum({_VACUUM_PAGES})")
-    more = bool(dropped or free > _VACUUM_PAGES)
-    if free and not more:
+    if 0 < free <= _VACUUM_PAGES:
         # The file shrinks only when the log is folded into it.
         _, logged, folded = db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
         # The log keeps its length for reuse, which in a small store is most of the space.
         if logged == folded and _bytes_in_use(store) < _SMALL_STORE:
             db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-    return more
+    return bool(dropped or free > _VACUUM_PAGES)
 
 
 def _drop_before(store: Store, cutoff: float, quiet: float) -> int:

@@ -86,9 +86,9 @@ class Bench:
 
 
 @contextmanager
-def bench(folder, config="", *, session=SESSION, idle_timeout=HOUR, ask=None, ports=False):
+def bench(folder, config="", *, session=SESSION, live="[]", idle_timeout=HOUR, ask=None, ports=False):
     """`config` goes under `monitor:`. A second bench on the same folder is a restart."""
-    sessions = load_sessions(project(folder, session, config))
+    sessions = load_sessions(project(folder, session, config, live))
     rulebook = Rulebook(sessions, load_config(folder / "abs.config.yaml").monitor)
     with ExitStack() as stack:
         ledger = Ledger(stack.enter_context(closing(Store(folder / "data"))), rulebook, Timing(idle_timeout, 100))
@@ -106,15 +106,20 @@ def replayed(folder, source="data"):
     return {each["id"]: each for each in found}
 
 
-def on_disk(folder):
-    """All that can be got out of the files, from every zstd frame too, whether or not a row still owns it."""
-    data = b"".join(path.read_bytes() for path in folder.iterdir())
+def with_frames_opened(data):
+    """The bytes, and what every zstd frame among them holds."""
     parts = [data]
     for frame in re.finditer(re.escape(zstandard.FRAME_HEADER), data):
         with suppress(zstandard.ZstdError):
             parts.append(
                 zstandard.ZstdDecompressor().decompressobj().decompress(data[frame.start() : frame.end() + 9999])
             )
+    return b"".join(parts)
+
+
+def on_disk(folder):
+    """All that can be got out of the files, whether or not a row still owns it."""
+    parts = [with_frames_opened(b"".join(path.read_bytes() for path in folder.iterdir()))]
     # A frame that spans pages is whole only in its row.
     with closing(Reader(folder)) as reader:
         for (table,) in reader.db.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall():

@@ -38,6 +38,7 @@ class Broker:
             "node.id": 1,
             "controller.quorum.voters": f"1@{controller}",
             "controller.listener.names": "CONTROLLER",
+            "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT",
             "listeners": f"{listeners},CONTROLLER://{controller}",
             "advertised.listeners": listeners,
             "log.dirs": folder / "kafka-data",
@@ -68,7 +69,7 @@ class Broker:
         wait_for(self._is_up, 240, f"Kafka to start; see {self.log_file}")
 
     def _is_up(self):
-        assert self.process.poll() is None, self.log_file.read_text()
+        assert self.process.poll() is None, self.log_file.read_text()[-4000:]
         try:
             return self.admin.list_topics(timeout=1).brokers
         except KafkaException:
@@ -150,12 +151,13 @@ class Deployment(ExitStack):
     def flush(self):
         assert self._producer.flush(120) == 0
 
-    def send(self, records, **options):
+    def send(self, records, flush=True, **options):
         """As the Collector would: a Kafka record for each trace and signal, keyed by the trace's ID."""
         for trace_id in dict.fromkeys(record.trace_id for record in records):
             for signal, body in otlp.encode(record for record in records if record.trace_id == trace_id):
                 self.produce(signal, trace_id, body, **options)
-        self.flush()
+        if flush:
+            self.flush()
 
     def bulletins(self):
         return [json.loads(record.value()) for record in self.broker.read(f"{self.group}.verdicts")]

@@ -1,0 +1,147 @@
+"""Workers on a real broker."""
+
+import time
+
+import pytest
+from confluent_kafka.admin import NewTopic
+
+from tests.faults.bench import with_frames_opened
+from tests.faults.wires import body_of
+from tests.support.kafka import declared, run_to_exit
+from tests.support.monitor import wait_for
+from tests.support.spans import START, chat, hex_id, outcomes, replay_json, says, span, turn, user
+
+pytestmark = pytest.mark.cluster
+LAST_FAILURE = "abs_last_failure_timestamp_seconds"
+
+
+def test_a_violation_goes_from_the_span_topic_to_the_metrics_the_web_view_and_replay(deploy):
+    group = deploy()
+    worker, follower = group.start_worker(), group.start_follower()
+    group.send(turn("good") + turn("bad") + turn("bad", "delete_account", at=10))
+
+    # Nothing more is sent, so both close on silent partitions.
+    bulletins = group.wait_until_closed(2)
+    replayed = replay_json(group.sessions, group.url, "--config-file", group.folder / "abs.config.yaml")
+    assert {each["id"]: outcomes(each)["no-delete"] for each in replayed} == {"good": "pass", "bad": "fail"}
+    expected = {(each["id"], "Refund", *outcome): 1 for each in replayed for outcome in outcomes(each).items()}
+    assert declared(bulletins) == expected
+
+    ((failure, steps),) = [(v, each["steps"]) for each in bulletins for v in each["verdicts"] if v["verdict"] == "fail"]
+    assert failure["trace_id"] == hex_id("bad@10", 32)
+    assert [steps[index]["target"] for index in failure["evidence"]] == ["delete_account"]
+    wait_for(lambda: worker.verdicts().get(("Refund", "no-delete", "pass")))
+    assert worker.verdicts()["Refund", "no-delete", "fail"] == 1
+    assert (worker.total("abs_kafka_partitions"), worker.total("abs_conversations_open")) == (2, 0)
+
+    wait_for(lambda: outcomes(follower.conversation("bad") or {"verdicts": []}).get("looks-up") == "pass")
+    listed = follower.get("/conversations?session=Refund&rule=no-delete&verdict=fail").text
+    assert (">bad<" in listed, ">good<" in listed) == (True, False)
+    assert "delete_account" in follower.get("/conversations/bad").text
+    assert follower.get(f"/traces/{failure['trace_id']}", follow_redirects=True).is_success
+    assert follower.samples("abs_verdicts_total") == []  # or the dashboards would count each verdict twice
+    assert (worker.stop(), follower.stop()) == (0, 0)
+    assert "Traceback" not in worker.log + follower.log
+
+
+def test_a_takeover_closes_nothing_early_and_moves_no_counter(deploy):
+    group = deploy(idle="8s")
+    first = group.start_worker()
+    group.send([*turn("old", "delete_account"), chat("t", "a", [user("Refund #4417"), says("Hm.")], conversation="c")])
+    wait_for(lambda: first.verdicts().get(("Refund", "no-delete", "fail")))
+    failed_at = first.total(LAST_FAILURE)
+    first.kill()
+    time.sleep(9)  # longer than the idle timeout
+    second = group.start_worker()
+    assert second.total("abs_conversations_open") == 2
+    group.send(turn("c", at=10))
+
+    verdicts = declared(group.wait_until_closed(2))
+    assert (verdicts["c", "Refund", "looks-up", "pass"], verdicts["c", "Refund", "looks-up", "fail"]) == (1, 0)
+    assert verdicts["old", "Refund", "no-delete", "fail"] == 1
+    assert ("Refund", "no-delete", "fail") not in second.verdicts()
+    assert second.total(LAST_FAILURE, rule="no-delete") == failed_at
+
+
+def test_a_backlog_closes_nothing_early(deploy):
+    group = deploy(idle="0.5s")
+    assert group.start_worker().stop() == 0
+    group.send([chat("t", "a", [user("Refund #4417"), says("Hm.")], conversation="c")])
+    for number in range(2000):
+        group.send([span(f"web {number}", str(each)) for each in range(20)], flush=False)
+    group.send(turn("c", at=10))
+    group.start_worker()
+    assert {key[2:] for key in declared(group.wait_until_closed(1))} == {
+        (rule, "pass") for rule in ("no-delete", "looks-up", "same-order")
+    }
+
+
+def test_what_cannot_be_used_goes_to_the_dead_letters_and_stalls_nothing(deploy, broker):
+    group = deploy(partitions=2)
+    worker = group.start_worker()
+    for partition in range(2):
+        group.produce("traces", "key", b"\xff not OTLP", partition=partition)
+    group.produce("traces", None, body_of(turn("no key")))
+    group.send(turn("after"))
+    assert {each["conversation"] for each in group.wait_until_closed(1)} == {"after"}
+    letters = [(dict(each.headers())["reason"], each.value()) for each in broker.read(f"{group.group}.dead-letters")]
+    assert sorted(letters) == [(b"undecodable", b"\xff not OTLP")] * 2 + [(b"unkeyed", body_of(turn("no key")))]
+    assert worker.total("abs_requests_rejected_total") == 3
+    assert "partition_traces_by_id" in worker.log
+
+
+def test_redaction_covers_every_topic_that_workers_write(deploy, broker, tmp_path):
+    assert "key_file" in run_to_exit(deploy("redact: {presets: [email]}").worker()).stderr
+    (tmp_path / "key").write_text("a secret that every worker shares")
+    group = deploy("redact: {presets: [email], key_file: key}")
+    group.start_worker()
+    group.produce("traces", "key", b"\xff ada@example.com")
+    group.send(turn("c", "delete_account", words="Refund order #4417 to ada@example.com"))
+    assert "Refund order #4417 to" in group.wait_until_closed(1)[-1]["steps"][0]["content"]
+    for role in ("observations", "state", "verdicts", "dead-letters"):
+        records = broker.read(f"{group.group}.{role}")
+        parts = [part for each in records for part in (each.value(), *dict(each.headers() or ()).values()) if part]
+        assert records
+        assert b"ada@" not in with_frames_opened(b"".join(parts)), role
+
+
+def test_sasl_and_tls_settings_pass_through(deploy, broker, tmp_path):
+    login = f"security.protocol=SASL_SSL\r\nsasl.mechanism = PLAIN\r\nssl.ca.location={broker.ca_file}\r\n"
+    (tmp_path / "kafka.properties").write_text(f"# production\r\n{login}sasl.username=abs", encoding="utf-8-sig")
+    group, args = deploy(), ("--brokers", broker.secure_address, "--kafka-config", tmp_path / "kafka.properties")
+
+    refused = run_to_exit(group.worker(*args, env={"ABS_KAFKA_SASL_PASSWORD": "not-the-password"}))
+    assert (refused.returncode, "cannot log in to Kafka" in refused.stderr) == (2, True)
+    assert "not-the-password" not in refused.stderr
+
+    worker = group.start_worker(*args, env={"ABS_KAFKA_SASL_PASSWORD": broker.password})
+    group.send(turn("c"))
+    assert declared(group.wait_until_closed(1))["c", "Refund", "looks-up", "pass"] == 1
+    assert broker.password not in worker.log
+
+
+@pytest.mark.parametrize(
+    ("made", "message"),
+    [
+        ({"-spans": (2, {}), "-logs": (3, {})}, "the topics need the same number of partitions"),
+        ({".state": (2, {"cleanup.policy": "delete"})}, "set it to compact"),
+        ({"-spans": (5, {})}, "--partitions is 2, but the topics have 5"),
+    ],
+)
+def test_topics_that_would_lose_verdicts_are_refused(deploy, broker, made, message):
+    group = deploy()
+    topics = [NewTopic(group.group + suffix, count, config=config) for suffix, (count, config) in made.items()]
+    for creation in broker.admin.create_topics(topics).values():
+        creation.result()
+    refused = run_to_exit(group.worker())
+    assert (refused.returncode, message in refused.stderr, "Traceback" in refused.stderr) == (2, True, False)
+
+
+def test_replay_reads_a_time_range(deploy):
+    group = deploy()
+    assert group.start_worker().stop() == 0
+    for name, hours in (("early", 0), ("wanted", 5), ("late", 10)):
+        at = int(time.time()) - START + (hours - 24) * 3600
+        group.send(turn(name, at=at), timestamp=(START + at + 5) * 1000)
+    found = replay_json(group.sessions, group.url, "--since", "21h", "--until", "17h")
+    assert [each["id"] for each in found] == ["wanted"]

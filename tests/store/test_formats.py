@@ -1,0 +1,52 @@
+import gzip
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import pytest
+
+from abs_otel.engine import tallies
+from abs_otel.store import database
+from tests.faults.bench import bench, replayed
+from tests.store.make_fixture import CONFIG, STORES
+from tests.support.monitor import MonitorProcess
+from tests.support.spans import invoke, outcomes, project, turn
+
+
+def unpack(folder, version):
+    (folder / "data").mkdir()
+    (file := folder / "data" / database.FILE).write_bytes(
+        gzip.decompress((STORES / f"format-{version}.sqlite.gz").read_bytes())
+    )
+    return file
+
+
+@pytest.mark.parametrize("version", range(1, database.FORMAT + 1))
+def test_a_store_of_each_released_format_opens_whole(tmp_path, version):
+    unpack(tmp_path, version)
+    with bench(tmp_path, CONFIG) as monitor:
+        assert monitor.verdicts() == {
+            ("no-delete", "pass"): 1,
+            ("no-delete", "fail"): 1,
+            ("looks-up", "pass"): 1,
+            ("looks-up", "fail"): 1,
+            ("same-order", "pass"): 2,
+        }
+        assert monitor.count(tallies.OPEN) == 1
+        assert monitor.conversation("failed")["steps"][1]["target"] == "delete_account"
+        monitor.send(turn("open", at=10) + turn("waits for its root")[2:])
+        monitor.skip()
+        live = {name: monitor.outcomes(name) for name in ("passed", "failed", "unmatched", "open", "waits for its root")}
+    assert (set(live["open"].values()), live["waits for its root"]["no-delete"]) == ({"pass"}, "fail")
+    assert {name: outcomes(each) for name, each in replayed(tmp_path).items()} == live
+
+
+def test_a_newer_format_is_refused_and_left_as_it_is(tmp_path):
+    with closing(sqlite3.connect(file := unpack(tmp_path, 1))) as db:
+        db.execute(f"PRAGMA user_version = {database.FORMAT + 1}")
+    before, sessions = file.read_bytes(), project(tmp_path)
+    monitor = subprocess.run(MonitorProcess(tmp_path, sessions).command, capture_output=True, text=True, timeout=60)
+    replay, forget = invoke("replay", sessions, file.parent), invoke("forget", "failed", "--data-dir", file.parent)
+    assert (monitor.returncode, replay.exit_code, forget.exit_code) == (2, 2, 2)
+    assert all("upgrade abs-otel" in output for output in (monitor.stderr, replay.output, forget.output))
+    assert file.read_bytes() == before

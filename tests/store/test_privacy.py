@@ -1,0 +1,58 @@
+"""Redaction and erasure, down to the bytes on disk."""
+
+from abs_otel.engine import tallies
+from tests.faults.bench import bench, on_disk, replayed
+from tests.support.spans import SESSION, calls, chat, invoke, outcomes, says, turn, user
+
+REDACT = "redact: {presets: [email, card, phone], patterns: ['CUST-\\d+']}"
+BY_MAIL = SESSION.replace('#2046"', 'of bo@example.org"').replace('"2046"', '"bo@example.org"')
+SECRETS = ["ada@example.com", "eve@example.com", "4111 1111 1111 1111", "+1 415 555 0132", "CUST-778899"]
+
+
+def test_redacted_values_never_reach_the_disk_and_verdicts_agree_across_a_restart_and_replay(tmp_path):
+    opening = user("Refund the order of ada@example.com. Card {2}, phone {3}, customer {4}".format(*SECRETS))
+    with bench(tmp_path, REDACT, session=BY_MAIL) as monitor:
+        for name in ("same", "swapped"):
+            monitor.send([chat(name, "hello", [opening, says("One moment.")], conversation=name)])
+    with bench(tmp_path, REDACT, session=BY_MAIL) as monitor:
+        for name, address in (("same", SECRETS[0]), ("swapped", SECRETS[1])):
+            history = [opening, says("One moment."), user("Go on"), calls("get_order", order_id=address)]
+            monitor.send([chat(f"{name} 2", "look", history, at=10, conversation=name)])
+        monitor.skip()
+        live = {name: monitor.outcomes(name) for name in ("same", "swapped")}
+    assert (set(live["same"].values()), live["swapped"]["same-order"]) == ({"pass"}, "fail")
+    assert {name: outcomes(each) for name, each in replayed(tmp_path).items()} == live
+    stored = on_disk(tmp_path / "data")
+    assert b"Refund the order of" in stored
+    assert [secret for secret in SECRETS if secret.encode() in stored] == []
+
+
+def test_forget_erases_one_conversation_beside_a_running_monitor_and_spares_its_neighbour(tmp_path):
+    with bench(tmp_path) as monitor:
+        # One request holds both.
+        monitor.send(turn("ada-1815", "delete_account", words="Refund order #4417, Lovelace") + turn("neighbour"))
+        monitor.skip()
+        monitor.send(turn("ada-1815", at=86400, words="Refund order #4417, Byron"))
+        marks, counted = [b"ada-1815", b"Lovelace", b"Byron"], monitor.verdicts()
+        assert all(mark in on_disk(monitor.data_dir) for mark in marks)
+
+        done = invoke("forget", "ada-1815", "--data-dir", monitor.data_dir)
+        assert (done.exit_code, done.output) == (0, "Erased ada-1815.\n")
+        assert [mark for mark in marks if mark in on_disk(monitor.data_dir)] == []
+        monitor.send(turn("later"))
+        assert (monitor.verdicts(), monitor.count(tallies.OPEN)) == (counted, 1)
+        monitor.skip()
+    assert {name: set(outcomes(each).values()) for name, each in replayed(tmp_path).items()} == {
+        "neighbour": {"pass"},
+        "later": {"pass"},
+    }
+    again = invoke("forget", "ada-1815", "--data-dir", tmp_path / "data")
+    assert (again.exit_code, "holds no conversation" in again.output) == (2, True)
+
+
+def test_forget_takes_an_id_that_was_redacted(tmp_path):
+    with bench(tmp_path, REDACT) as monitor:
+        monitor.send(turn("ada@example.com", words="Refund order #4417, Lovelace"))
+    flags = "--data-dir", tmp_path / "data", "--config-file", tmp_path / "abs.config.yaml"
+    assert invoke("forget", "ada@example.com", *flags).exit_code == 0
+    assert b"Lovelace" not in on_disk(tmp_path / "data")
