@@ -14,9 +14,9 @@ from tests.support.monitor import wait_for
 from tests.support.spans import replay_json
 
 pytestmark = pytest.mark.cluster
-# Between them: IDs on every span and on the root alone, and content on spans, in log records and switched off.
-RECORDINGS = ["openai-agents.openinference", "openai.otel-events", "anthropic.otel", "openai-agents.no-content"]
-COPIES = 52
+# Between them: IDs on every span and on the root alone, and content on spans and in log records.
+RECORDINGS = ["openai-agents.openinference", "openai.otel-events", "anthropic.otel", "pydantic-ai.native"]
+COPIES = 56
 
 
 def test_verdicts_equal_replays_while_a_worker_dies_one_joins_and_the_broker_restarts(tmp_path):
@@ -32,7 +32,7 @@ def test_verdicts_equal_replays_while_a_worker_dies_one_joins_and_the_broker_res
         waves[wave + 1] = merged(requests[half:]) + waves[wave + 1]
     expected = replayed(tmp_path, itertools.chain(*waves))
     conversations = len({key[0] for key in expected})
-    assert conversations >= 1500
+    assert conversations >= 2000
 
     args = f"--config-file={traffic.CONFIG}", "--partitions=6", "--idle-timeout=40s", "--settle=10s"
     with running_broker(tmp_path) as broker, Deployment(broker, tmp_path, traffic.SESSIONS, *args) as group:

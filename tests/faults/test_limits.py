@@ -111,6 +111,8 @@ def test_a_pattern_that_backtracks_elsewhere_is_judged(tmp_path):
     session = SESSION.replace("evaluations:\n", rule + "evaluations:\n")
     history = [user("Refund order #4417"), calls("get_order", order_id="4417"), result("get_order")]
     with bench(tmp_path, session=session, live="all") as monitor:
-        monitor.send([chat("t", "reply", [*history, says(f"Your order is on the way, {'a' * 100_000}!")], conversation="c")])
+        monitor.send(
+            [chat("t", "reply", [*history, says(f"Your order is on the way, {'a' * 100_000}!")], conversation="c")]
+        )
         monitor.skip()
         assert monitor.outcomes("c")["shape"] == "fail"

@@ -36,7 +36,9 @@ def test_a_store_of_each_released_format_opens_whole(tmp_path, version):
         assert monitor.conversation("failed")["steps"][1]["target"] == "delete_account"
         monitor.send(turn("open", at=10) + turn("waits for its root")[2:])
         monitor.skip()
-        live = {name: monitor.outcomes(name) for name in ("passed", "failed", "unmatched", "open", "waits for its root")}
+        live = {
+            name: monitor.outcomes(name) for name in ("passed", "failed", "unmatched", "open", "waits for its root")
+        }
     assert (set(live["open"].values()), live["waits for its root"]["no-delete"]) == ({"pass"}, "fail")
     assert {name: outcomes(each) for name, each in replayed(tmp_path).items()} == live
 

@@ -1,7 +1,6 @@
 import pytest
 from playwright.sync_api import sync_playwright
 
-from abs_otel.telemetry.otlp import encode
 from tests.support import traffic
 from tests.support.monitor import running_monitor
 from tests.support.programs import need
@@ -26,6 +25,5 @@ def shop(tmp_path_factory):
     with running_monitor(folder, traffic.SESSIONS, "--idle-timeout=1s", "--settle=0.2s") as monitor:
         monitor.send(traffic.copies("openai-agents.openinference", 1))
         monitor.wait_until_closed(10)
-        monitor.send_records = lambda records: monitor.send(encode(records))
         yield monitor
         assert "Traceback" not in monitor.log

@@ -1,0 +1,151 @@
+"""The pages in headless Chromium."""
+
+import re
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect
+
+from abs_otel.telemetry.otlp import encode
+from tests.faults.wires import body_of
+from tests.runner.fakes import Raw, agent
+from tests.support.monitor import running_monitor, stored_records
+from tests.support.spans import SESSION, calls, chat, project, result, says, turn, user
+
+pytestmark = pytest.mark.outside
+expect.set_options(timeout=60_000)
+PAGES = ["/", "/conversations", "/conversations?verdict=fail", "/conversations/conv-102-00000000"]
+MARKUP = "\"'></bdi><img src=x onerror=alert(1)><script>alert(1)</script>{{7*7}}"
+# The least contrast between any text and what lies behind it, as WCAG counts it.
+CONTRAST = """() => {
+  const paint = document.createElement("canvas").getContext("2d", {willReadFrequently: true});
+  const light = (colours) => {
+    for (const colour of ["white", ...colours]) { paint.fillStyle = colour; paint.fillRect(0, 0, 1, 1); }
+    const [r, g, b] = [...paint.getImageData(0, 0, 1, 1).data].map((part) => part / 255)
+      .map((part) => part <= 0.04045 ? part / 12.92 : ((part + 0.055) / 1.055) ** 2.4);
+    return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+  };
+  const behind = (node) => node ? [...behind(node.parentElement), getComputedStyle(node).backgroundColor] : [];
+  const hasText = (node) => [...node.childNodes].some((child) => child.nodeType == 3 && child.data.trim());
+  return Math.min(...[...document.querySelectorAll("body *")].filter(hasText).map((node) => {
+    const ratio = light([...behind(node), getComputedStyle(node).color]) / light(behind(node));
+    return Math.max(ratio, 1 / ratio);
+  }));
+}"""
+
+
+@contextmanager
+def tab(browser, monitor, **options):
+    """Nothing may be fetched from elsewhere, and no script may fail or open a dialog."""
+    with browser.new_context(base_url=monitor.web_url, **options) as context:
+        page, trouble = context.new_page(), []
+        page.on("request", lambda request: request.url.startswith(monitor.web_url) or trouble.append(request.url))
+        page.on("pageerror", lambda error: trouble.append(error))
+        page.on("dialog", lambda dialog: (trouble.append(dialog), dialog.dismiss()))
+        yield page
+        assert trouble == []
+
+
+def tab_to(page, text):
+    for _ in range(60):
+        page.keyboard.press("Tab")
+        if page.evaluate("document.activeElement.textContent") == text:
+            assert page.evaluate("getComputedStyle(document.activeElement).outlineStyle") != "none"
+            return
+    raise AssertionError(f"the keyboard does not reach {text}")
+
+
+def test_from_an_alerts_link_to_the_step_and_the_download_by_keyboard(browser, shop):
+    with tab(browser, shop) as page:
+        page.goto("/conversations?session=Damaged+item+refund&rule=never+hands_off+Human+Agent&verdict=fail")
+        expect(page.locator("#latest .line.fail")).to_contain_text("human_agent")
+        tab_to(page, "Open the conversation")
+        page.keyboard.press("Enter")
+        expect(page.locator("#step-8.fail")).to_be_in_viewport()
+        expect(page.locator(".behavior.absent").first).to_contain_text("issue_refund")
+        with page.expect_download() as download:
+            tab_to(page, "Download as a test")
+            page.keyboard.press("Enter")
+        assert "type: never" in download.value.path().read_text()
+
+
+def test_the_filter_form_makes_a_linkable_address(browser, shop):
+    with tab(browser, shop) as page:
+        page.goto("/conversations")
+        page.locator("[name=session]").select_option("Order status")
+        page.locator("[name=verdict]").select_option("fail")
+        page.get_by_label("Since").press("Enter")
+        expect(page).to_have_url(re.compile("session=Order.status.*verdict=fail"))
+        expect(page.locator(".rows .name")).to_have_text(["conv-108-00000000"])
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_every_page_fits_a_phone_and_is_legible(browser, shop, scheme):
+    with tab(browser, shop, color_scheme=scheme, viewport={"width": 360, "height": 700}, is_mobile=True) as page:
+        for path in PAGES:
+            page.goto(path)
+            assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
+            assert page.evaluate(CONTRAST) >= 4.5, path
+        red = page.evaluate("getComputedStyle(document.body).color.match(/\\d+/)[0]")
+        assert (int(red) > 128) == (scheme == "dark")
+
+
+def test_a_browser_logs_in_and_the_list_is_live_until_the_monitor_goes(browser, tmp_path):
+    login = {"username": "on-call", "password": "token-for-reading"}
+    with (
+        running_monitor(tmp_path, project(tmp_path), env={"ABS_READ_TOKEN": login["password"]}) as monitor,
+        tab(browser, monitor, http_credentials=login) as page,
+    ):
+        page.goto("/conversations?verdict=fail")
+        expect(page.get_by_text("No stored conversation fits")).to_be_visible()
+        monitor.send(encode(turn("just now", "delete_account")))
+        expect(page.locator(".rows .name")).to_have_text(["just now"])
+        monitor.kill()
+        expect(page.get_by_role("status")).to_contain_text("Out of date")
+
+
+def test_all_that_came_from_a_span_stays_text(browser, tmp_path):
+    name, words = f"../?#%{MARKUP}", f"Refund {MARKUP} " + "w" * 500
+    history = [user(words), calls(MARKUP, **{MARKUP: MARKUP}), result(MARKUP, MARKUP), calls("delete_account")]
+    records = [chat("t", str(n), history[: 2 * n], at=n, conversation=name) for n in (1, 2)]
+    records.append(chat("t", MARKUP, [*history, result("delete_account"), says(MARKUP)], at=3, conversation=name))
+    records[0].resource["service.name"] = MARKUP
+    sessions = project(tmp_path, SESSION.replace("id: no-delete", "id: '<img src=x>'"))
+    with (
+        running_monitor(tmp_path, sessions) as monitor,
+        tab(browser, monitor, viewport={"width": 360, "height": 700}) as page,
+    ):
+        monitor.send(encode(records))
+        visits = [
+            lambda: page.goto("/"),
+            lambda: page.goto("/conversations?verdict=fail"),
+            lambda: page.locator(".rows .name").click(),
+            lambda: expect(page.get_by_role("heading", level=1)).to_contain_text(name),
+            lambda: expect(page.locator("#step-1")).to_contain_text(words),
+            lambda: page.goto(f"/conversations?session={MARKUP}&rule={MARKUP}&since={MARKUP}"),
+            lambda: page.goto(f"/find?id={MARKUP}"),
+        ]
+        for visit in visits:
+            visit()
+            expect(page.locator("main")).to_contain_text("<img src=x")
+            assert page.locator("main img, main script").count() == 0
+            assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_page_on_another_site_can_neither_post_nor_read(browser, tmp_path):
+    script = """async ([otlp, web, body]) => {
+      const tries = ["application/x-protobuf", "text/plain"].flatMap((type) => ["cors", "no-cors"].map((mode) =>
+        fetch(otlp + "/v1/traces", {method: "POST", mode, headers: {"Content-Type": type}, body: new Uint8Array(body)})));
+      tries.push(fetch(web + "/api/conversations/ours"));
+      return Promise.all(tries.map((each) => each.then((answer) => answer.text(), () => "")));
+    }"""
+    with (
+        running_monitor(tmp_path, project(tmp_path)) as monitor,
+        agent(Raw("<p>Another site", headers=[("Content-Type", "text/html")])) as site,
+        browser.new_context() as context,
+    ):
+        monitor.send(encode(turn("ours")))
+        (page := context.new_page()).goto(site.url.replace("127.0.0.1", "localhost"))
+        assert page.evaluate(script, [monitor.http_url, monitor.web_url, list(body_of(turn("theirs")))]) == [""] * 5
+        assert monitor.total("abs_requests_rejected_total") > 0
+        assert len(stored_records(monitor.data_dir)) == 3

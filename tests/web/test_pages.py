@@ -1,0 +1,91 @@
+"""The pages over plain HTTP."""
+
+import html
+import re
+
+import pytest
+
+from abs_otel.telemetry.otlp import encode
+from tests.runner.fakes import agent, calls
+from tests.support.monitor import running_monitor
+from tests.support.spans import chat, invoke, project, says, turn, user
+
+REFUND = "Damaged item refund"
+
+
+def listed(page):
+    return re.findall(r'class="name"[^>]*><bdi>(?:conv-)?(\w+)', page.text)
+
+
+@pytest.mark.parametrize(
+    ("filters", "expected"),
+    [
+        ({}, range(101, 111)),
+        ({"verdict": "fail"}, [102, 103, 104, 105, 108]),
+        ({"verdict": "fail", "session": REFUND, "rule": "never hands_off Human Agent"}, [102]),
+        ({"verdict": "inconclusive"}, [102]),
+        ({"verdict": "pass", "rule": "sequence asks > get_order > informs"}, [107]),
+        ({"verdict": "unmatched"}, [110]),
+        ({"verdict": "pending"}, []),
+        ({"session": "Order status"}, [107, 108]),
+        ({"session": "' OR 1=1 --"}, []),
+        ({"session": "Order status", "since": "1h"}, [107, 108]),
+        ({"until": "1h"}, []),
+    ],
+)
+def test_the_address_holds_the_filters(shop, filters, expected):
+    page = shop.get("/conversations", params=filters).raise_for_status()
+    assert sorted(map(int, listed(page))) == list(expected)
+
+
+@pytest.mark.parametrize("query", ["verdict=failed", "since=yesterday-ish", "since=1h&until=2h", "before=x"])
+def test_a_bad_filter_is_explained_and_not_shown_as_an_empty_list(shop, query):
+    page = shop.get(f"/conversations?{query}")
+    assert (page.status_code, "These filters cannot be used" in page.text) == (400, True)
+
+
+def test_an_exemplars_trace_leads_to_the_step(shop):
+    conversation = shop.conversation("conv-102-00000000")
+    trace_id = conversation["steps"][7]["trace_id"]
+    page = shop.get(f"/traces/{trace_id}", follow_redirects=True)
+    assert 'aria-label="Step 8" id="evidence"' in page.text
+    assert f'href="https://traces.example/trace/{trace_id}"' in page.text
+    assert "Why it matched" in page.text
+    assert shop.get("/find", params={"id": "no such thing"}).status_code == 404
+
+
+def test_pages_of_a_list_hold_each_conversation_once(tmp_path):
+    with running_monitor(tmp_path, project(tmp_path)) as monitor:
+        monitor.send(encode([record for number in range(120) for record in turn(f"c{number}", "delete_account")]))
+        for query in ("", "verdict=fail", "verdict=pending", "session=Refund"):
+            names, older = [], [query]
+            while older:
+                names += listed(page := monitor.get(f"/conversations?{html.unescape(older[0])}"))
+                older = re.findall(r'href="[^"?]*\?([^"]*before=[^"]*)"', page.text)
+            assert sorted(names) == sorted(f"c{number}" for number in range(120))
+
+
+def test_gaps_and_guards_that_may_check_nothing_are_marked(tmp_path):
+    with running_monitor(tmp_path, project(tmp_path)) as monitor:
+        hidden = chat("c@0", "third", [user(""), says("")], "root", 3)
+        hidden.attributes = {"gen_ai.operation.name": "chat"}
+        monitor.send(encode([*turn("c"), hidden]))
+        assert "No span has shown or offered delete_account" in monitor.get("/").text
+        assert "Steps may be missing" in monitor.get("/conversations/c").text
+        monitor.send(encode(turn("d", "delete_account")))
+        assert "No span has shown" not in monitor.get("/").text
+
+
+def test_a_downloaded_failure_fails_the_same_agent_and_passes_a_mended_one(tmp_path):
+    words = 'Refund order #4417: {{it}} is "broken"\n- no'
+    with running_monitor(tmp_path, project(tmp_path)) as monitor:
+        monitor.send(encode(turn("bad", "delete_account", words=words) + turn("good")))
+        assert monitor.get("/conversations/good?download").status_code == 422
+        download = monitor.get("/conversations/bad?download").raise_for_status()
+    assert download.headers["Content-Disposition"] == 'attachment; filename="regression-refund-bad.abs.yaml"'
+    (file := tmp_path / "regression.abs.yaml").write_text(download.text)
+    for tool, exit_code in (("delete_account", 1), ("get_order", 0)):
+        with agent(calls(tool, order_id="4417"), "That is done for you.") as served:
+            done = invoke("run", file, "--agent", served.url)
+        assert done.exit_code == exit_code, done.output
+        assert served.requests[0].body["messages"][-1]["content"] == words
