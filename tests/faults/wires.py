@@ -53,7 +53,9 @@ def export(monitor, transport, body, signal="traces"):
 
 def connect(address):
     host, port = address.split(":")
-    return socket.create_connection((host, int(port)), timeout=30)
+    peer = socket.create_connection((host, int(port)), timeout=30)
+    peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # what a test has sent must have arrived
+    return peer
 
 
 def http_head(length):
