@@ -1,7 +1,6 @@
 """A real Apache Kafka broker on loopback, and real `abs-otel worker` processes."""
 
 import json
-import os
 import subprocess
 import sys
 import uuid
@@ -180,11 +179,6 @@ def _is_ready(process):
 def run_to_exit(process):
     """For a process that should refuse to start."""
     return subprocess.run(process.command, capture_output=True, text=True, timeout=120, env=process.popen["env"])
-
-
-def cpu_seconds(process):
-    with open(f"/proc/{process.process.pid}/stat") as stat:
-        return sum(map(int, stat.read().rpartition(")")[2].split()[11:13])) / os.sysconf("SC_CLK_TCK")
 
 
 def declared(bulletins):

@@ -1,11 +1,13 @@
-"""compose.yaml and the Dockerfile, as far as they can be checked without a container engine."""
+"""compose.yaml, the Dockerfile and the Kubernetes manifests, as far as they can be checked without a container engine."""
 
 import json
 import re
 import subprocess
 from pathlib import Path
 
+import kubernetes_validate
 import pytest
+import yaml
 
 from abs_otel.cli.main import main
 from tests.support.programs import need
@@ -54,3 +56,17 @@ def test_the_image_is_not_open_to_readers_by_default(monkeypatch):
     monkeypatch.chdir(ROOT / "tests/data")
     options = parse(json.loads(re.search(r"^CMD (.*)", (ROOT / "Dockerfile").read_text(), re.MULTILINE)[1]))
     assert (options["web"].host, options["allow_open_access"]) == ("0.0.0.0", False)
+
+
+def test_the_kubernetes_manifests_are_valid_and_their_commands_parse():
+    files = (ROOT / "examples/kubernetes").glob("*.yaml")
+    objects = [each for file in files for each in yaml.safe_load_all(file.read_text())]
+    for each in objects:
+        kubernetes_validate.validate(each, "1.34", strict=True)
+    pods = [each["spec"]["template"]["spec"] for each in objects if each["kind"] != "Service"]
+    containers = {container["name"]: container for pod in pods for container in pod["containers"]}
+    for name in ("worker", "web"):
+        options = parse([str(ROOT / "examples") if word == "/project" else word for word in containers[name]["args"]])
+        assert options["web"].port == containers[name]["ports"][0]["containerPort"]
+    config = (ROOT / "collector/kafka.yaml").read_text()
+    assert [each["name"] for each in containers["collector"]["env"] if f"env:{each['name']}" not in config] == []
