@@ -82,6 +82,15 @@ def starts(admin: AdminClient, places: Iterable[Place]) -> dict[Place, int]:
 
 def offsets(admin: AdminClient, places: Iterable[Place], which: OffsetSpec) -> dict[Place, int]:
     asked = {TopicPartition(*place): which for place in places}
+    try:
+        return _list_offsets(admin, asked)
+    except KafkaException:
+        # After a change of leader, the client goes on asking the old one until it is made to look again.
+        admin.list_topics(timeout=_TIMEOUT)
+        return _list_offsets(admin, asked)
+
+
+def _list_offsets(admin: AdminClient, asked: dict[TopicPartition, OffsetSpec]) -> dict[Place, int]:
     answers = admin.list_offsets(asked, isolation_level=IsolationLevel.READ_UNCOMMITTED, request_timeout=_TIMEOUT)
     return {(each.topic, each.partition): answer.result().offset for each, answer in answers.items()}
 
