@@ -2,8 +2,10 @@
 
 import logging
 import threading
+import time
 import uuid
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from typing import Any, Literal
 
@@ -18,6 +20,8 @@ Outcome = Literal["committed", "aborted", "unknown"]
 
 # Calls wait in steps of this length, so that a worker can be stopped during an outage.
 _STEP = 2.0
+# How long a call may take before a new producer is tried. Giving a commit up means reading the shards' state back.
+_PATIENCE, _COMMIT_PATIENCE = 6.0, 60.0
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +39,7 @@ class Transactions:
     def commit(
         self, records: list[Outgoing], beats: Callable[[], list[Outgoing]], offsets: list[TopicPartition], member: Any
     ) -> Outcome:
-        """Waits out an outage. `beats` is called last of all, since what they say ages."""
+        """`beats` is called last of all, since what they say ages."""
         outcome: Outcome = "aborted"
         try:
             producer = self._connected()
@@ -43,15 +47,17 @@ class Transactions:
             self._write(producer, records)
             self._write(producer, beats())
             # After the records, so that the next owner finds them in its way if this passes the fence.
-            self._persist(lambda step: producer.send_offsets_to_transaction(offsets, member, step))
+            self._persist(_abandonable(lambda step: producer.send_offsets_to_transaction(offsets, member, step)))
             outcome = "unknown"
-            self._persist(producer.commit_transaction)
+            self._persist(producer.commit_transaction, _COMMIT_PATIENCE)
             return "committed"
         except KafkaException as error:
             check_allowed(cause := error.args[0])
             log.info("A transaction failed, and its work will be done again: %s", cause.str())
             self._abort()
-        except _GivenUp:
+        except _GivenUp as why:
+            if why.args:
+                log.warning("A transaction is given up, and its work will be done again: %s", why)
             self.close()
         return outcome
 
@@ -90,13 +96,16 @@ class Transactions:
             if self._give_up.is_set():
                 raise _GivenUp
 
-    def _persist(self, call: Callable[[float], None]) -> None:
+    def _persist(self, call: Callable[[float], None], patience: float = _PATIENCE) -> None:
+        deadline = time.monotonic() + patience
         while True:
             try:
                 return call(_STEP)
             except KafkaException as error:
                 if not error.args[0].retriable():
                     raise
+                if time.monotonic() > deadline:
+                    raise _GivenUp(error.args[0].str()) from None
             if self._give_up.wait(0.1):
                 raise _GivenUp
 
@@ -106,3 +115,26 @@ class Transactions:
                 self._producer.abort_transaction(_STEP)
         except KafkaException:
             self.close()
+
+
+def _abandonable(call: Callable[[float], None]) -> Callable[[float], None]:
+    """Sending offsets ignores its timeout and hangs once their coordinator has restarted (librdkafka #5456, #5511).
+
+    The call that is left behind can commit nothing, and the next producer fences its own.
+    """
+
+    def on_a_thread(step: float) -> None:
+        done: Future[None] = Future()
+
+        def run() -> None:
+            try:
+                done.set_result(call(step))
+            except Exception as error:
+                done.set_exception(error)
+
+        threading.Thread(target=run, name="offsets", daemon=True).start()
+        if wait([done], _PATIENCE).not_done:
+            raise _GivenUp("the group's coordinator does not answer")
+        done.result()
+
+    return on_a_thread

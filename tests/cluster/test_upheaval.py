@@ -47,6 +47,10 @@ def test_verdicts_equal_replays_while_a_worker_dies_one_joins_and_the_broker_res
                     rest = sender.submit(export, collector, wave[len(wave) * 3 // 4 :])
                     upheaval()
                     rest.result()
+            # Once more while verdicts are being declared, which is when one could be doubled.
+            wait_for(lambda: workers[1].total("abs_verdicts_total"), 400, "the first verdicts")
+            workers[1].kill()
+            group.start_worker()
             bulletins = group.wait_until_closed(COPIES * len(RECORDINGS) * 10, timeout=400)
         assert declared(bulletins) == expected
         assert broker.read(f"{group.group}.dead-letters") == []
