@@ -78,7 +78,9 @@ def main(count=1_000_000):
         stored, still_open = multiply(monitor.data_dir, count // REAL)
         large = restarted(monitor)
         print(f"{stored:,} conversations, {still_open:,} open, {monitor.total('abs_store_size_bytes') / 1e9:.1f} GB")
-        print(f"Ready in {large:.1f} s, {large / small:.2f} times as long as with {REAL:,}; {megabytes(monitor):.0f} MB")
+        print(
+            f"Ready in {large:.1f} s, {large / small:.2f} times as long as with {REAL:,}; {megabytes(monitor):.0f} MB"
+        )
         for page, before in zip(PAGES, few, strict=True):
             after = milliseconds(monitor, page)
             print(f"{after:6.0f} ms {after / before:5.1f} times  {page}")

@@ -64,7 +64,9 @@ def changed(value, chance):
 
 
 def disturbed(record, others, chance):
-    field = chance.choice(["attributes"] * 6 + (["events", "parent_id", "dropped"] if type(record) is Span else ["body"]))
+    field = chance.choice(
+        ["attributes"] * 6 + (["events", "parent_id", "dropped"] if type(record) is Span else ["body"])
+    )
     value = getattr(record, field)
     if field == "events":
         value = type(value)(msgspec.structs.replace(e, attributes=attributes(e.attributes, chance)) for e in value)

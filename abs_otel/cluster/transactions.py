@@ -128,7 +128,8 @@ def _abandonable(call: Callable[[float], None]) -> Callable[[float], None]:
 
         def run() -> None:
             try:
-                done.set_result(call(step))
+                call(step)
+                done.set_result(None)
             except Exception as error:
                 done.set_exception(error)
 

@@ -1,4 +1,4 @@
-"""compose.yaml, the Dockerfile and the Kubernetes manifests, as far as they can be checked without a container engine."""
+"""compose.yaml, the Dockerfile and the Kubernetes manifests, as far as they can be checked without running them."""
 
 import json
 import re

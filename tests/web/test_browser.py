@@ -135,7 +135,8 @@ def test_all_that_came_from_a_span_stays_text(browser, tmp_path):
 def test_a_page_on_another_site_can_neither_post_nor_read(browser, tmp_path):
     script = """async ([otlp, web, body]) => {
       const tries = ["application/x-protobuf", "text/plain"].flatMap((type) => ["cors", "no-cors"].map((mode) =>
-        fetch(otlp + "/v1/traces", {method: "POST", mode, headers: {"Content-Type": type}, body: new Uint8Array(body)})));
+        fetch(otlp + "/v1/traces",
+              {method: "POST", mode, headers: {"Content-Type": type}, body: new Uint8Array(body)})));
       tries.push(fetch(web + "/api/conversations/ours"));
       return Promise.all(tries.map((each) => each.then((answer) => answer.text(), () => "")));
     }"""
