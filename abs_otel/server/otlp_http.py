@@ -14,6 +14,7 @@ from abs_otel.telemetry.otlp import Encoding, Signal
 _PROTOBUF, _JSON = "application/x-protobuf", "application/json"
 _ENCODINGS: dict[str, Encoding] = {_PROTOBUF: "protobuf", "application/protobuf": "protobuf", _JSON: "json"}
 _PATHS: dict[str, Signal | None] = {"/v1/traces": "traces", "/v1/logs": "logs", "/v1/metrics": None}
+_LANGFUSE = "/api/public/otel"  # what its SDK puts before the path
 
 
 class _HttpRefusal(Refusal):
@@ -50,7 +51,7 @@ class HttpReceiver:
             raise _HttpRefusal(403, NO_WEB_PAGES)
         if not holds(request.headers.get("Authorization"), self._access.send_token):
             raise Refusal("unauthorized", SEND_TOKEN_NEEDED)
-        if request.path not in _PATHS:
+        if (path := request.path.removeprefix(_LANGFUSE)) not in _PATHS:
             raise _HttpRefusal(404, f"OTLP goes to {', '.join(_PATHS)}; pages and /metrics are on the --web port")
         if request.method != "POST":
             raise _HttpRefusal(405, "OTLP requests are sent with POST")
@@ -60,7 +61,7 @@ class HttpReceiver:
             raise _HttpRefusal(415, "this Content-Encoding is not supported; use gzip, zstd, deflate or none")
         if (request.content_length or 0) > self._intake.limits.request_size:
             raise too_large(self._intake.limits)
-        return _PATHS[request.path]
+        return _PATHS[path]
 
     async def _export(self, request: web.BaseRequest, signal: Signal | None) -> Receipt:
         intake, chunks, size = self._intake, [], 0

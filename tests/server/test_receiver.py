@@ -78,6 +78,12 @@ def test_an_empty_request_succeeds(monitor, signal):
     assert monitor.send_grpc([(signal, b"")]) == [b""]
 
 
+def test_langfuses_path_is_served(monitor):
+    url, body = f"{monitor.http_url}/api/public/otel/v1/traces", body_of(turn("langfuse"))
+    monitor.client.post(url, content=body, headers={"Content-Type": PROTOBUF}).raise_for_status()
+    assert monitor.conversation("langfuse")
+
+
 def test_a_span_with_no_id_costs_only_itself(monitor):
     request = ExportTraceServiceRequest.FromString(body_of(turn("partly")))
     request.resource_spans[0].scope_spans[0].spans.add(name="nameless")
