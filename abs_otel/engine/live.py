@@ -23,11 +23,11 @@ class Engine:
         self.observer, self.referee.rulebook = Observer(rulebook.settings), rulebook
 
     def receive(self, records: list[Record], now: float, news: News) -> None:
-        self._receive(self.observer.observe(records), now, news)
+        self.receive_observed(self.observer.observe(records), now, news)
 
     def receive_unreadable(self, record: Record, now: float, news: News) -> None:
         """For a record that `receive` raised on: its conversation gets a gap in its place."""
-        self._receive([self.observer.as_unreadable(record)], now, news)
+        self.receive_observed([self.observer.as_unreadable(record)], now, news)
 
     def advance(self, now: float, news: News, limit: int = _SLICE) -> bool:
         """Does a slice of what is due, and returns whether there may be more."""
@@ -35,6 +35,6 @@ class Engine:
             self.referee.receive(messages, now, news)
         return self.referee.advance(now, limit, news) == limit or len(messages) >= limit
 
-    def _receive(self, observations: list[Observation], now: float, news: News) -> None:
+    def receive_observed(self, observations: list[Observation], now: float, news: News) -> None:
         if messages := self._gatherer.receive(observations, now):
             self.referee.receive(messages, now, news)

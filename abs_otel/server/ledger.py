@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from abs_otel.dialects import Observation
 from abs_otel.engine import Engine, News, Rulebook, Timing
 from abs_otel.engine.scoreboard import Scoreboard
 from abs_otel.engine.tallies import OPEN, RECEIVED, REJECTED, SET_ASIDE, UNREADABLE, Tallies
@@ -35,6 +36,7 @@ class Ledger:
         self.listeners: list[Callable[[News], None]] = []
         self._redactor = redactor_for(rulebook.settings.redact, store.folder)
         self._news, self._tallies, self._now = News(), Tallies(), 0.0
+        self._observed: list[Observation] = []
         if (sooner := fact(store.db, "idle_timeout") - timing.idle_timeout) > 0:
             store.archive.bring_forward(sooner)
 
@@ -48,9 +50,14 @@ class Ledger:
         """One that changes nothing writes nothing, unless `keep_clock` is set."""
         store, totals, wall = self.store, self.scoreboard.tallies, time.time()
         news, tallies, _ = self._news, self._tallies, self._now = News(), Tallies(), now
+        self._observed = []
         with store.transaction(wall):
             changes = store.db.total_changes
             yield news
+            # Judged together, a transaction's requests share their queries, and a conversation is judged once.
+            if observed := self._observed:
+                self._observed = []
+                self.engine.receive_observed(observed, now, news)
             tallies.add_news(news, wall, totals.names)
             if keep_clock or store.db.total_changes != changes:
                 store.add_tallies(tallies)
@@ -79,7 +86,7 @@ class Ledger:
             if carefully:
                 self._receive_carefully(records)
             else:
-                self.engine.receive(records, self._now, self._news)
+                self._observed += observer.observe(records)
             self._tallies.add((RECEIVED, request.signal), len(records), self.store.archive.time)
         self._tallies.add((REJECTED, request.signal), batch.rejected)
         self._tallies.add((UNREADABLE,), observer.unreadable - unreadable)
