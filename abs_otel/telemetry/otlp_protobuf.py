@@ -24,7 +24,7 @@ _DAMAGED = "a record is not valid protobuf"
 def read_request(signal: str, body: bytes, nesting: int, wanted: frozenset[str] | None) -> Batch:
     """Raises DecodeError if the envelope is unreadable."""
     batch = Batch([])
-    known = _KnownAttributes(nesting)
+    known, bodies = _KnownAttributes(nesting), _KnownValues(nesting)
     for group in (wire.parse_traces if signal == "traces" else wire.parse_logs)(body).groups:
         scopes = group.scopes or group.old_scopes
         try:
@@ -39,7 +39,7 @@ def read_request(signal: str, body: bytes, nesting: int, wanted: frozenset[str] 
                 continue
             for log in scoped.records:
                 try:
-                    attributes, said = known.read(log.attributes[:]), _value(log.body, nesting)
+                    attributes, said = known.read(log.attributes[:]), bodies[log.body]
                 except _UNREADABLE as error:
                     reject(batch, _reason(error))
                     attributes, said = known.salvage(log.attributes[:]), None
@@ -51,13 +51,26 @@ def _reason(error: Exception) -> str:
     return str(error) if isinstance(error, Unusable) else _DAMAGED
 
 
-class _KnownAttributes(dict[bytes, tuple[str | None, Any]]):
-    """One request's attributes by their bytes. Most repeat from span to span, and those run no Python at all."""
+class _KnownValues(dict[bytes, Any]):
+    """One request's values by their bytes, since every model call repeats the messages before it."""
 
     __slots__ = ("nesting",)
 
     def __init__(self, nesting: int) -> None:
         self.nesting = nesting
+
+    def __missing__(self, raw: bytes) -> Any:
+        self[raw] = value = _value(raw, self.nesting)
+        return value
+
+
+class _KnownAttributes(dict[bytes, tuple[str | None, Any]]):
+    """One request's attributes by their bytes. Most repeat from span to span, and those run no Python at all."""
+
+    __slots__ = ("list_items", "nesting")
+
+    def __init__(self, nesting: int) -> None:
+        self.nesting, self.list_items = nesting, _KnownValues(nesting - 1)
 
     def read(self, raw: Iterable[bytes]) -> Attributes:
         attributes: dict[Any, Any] = dict(map(self.__getitem__, raw))
@@ -75,9 +88,14 @@ class _KnownAttributes(dict[bytes, tuple[str | None, Any]]):
         pair = wire.parse_attribute(raw)
         message = pair.value
         text = message.text
-        value = text.decode("utf-8", "replace") if text else message.integer or _value(message, self.nesting)
+        value = text.decode("utf-8", "replace") if text else message.integer or self._other(message)
         self[raw] = item = (None if value is None else pair.key.decode("utf-8", "replace"), value)
         return item
+
+    def _other(self, message: Any) -> Any:
+        if message.HasField("list") and self.nesting > 0:
+            return list(map(self.list_items.__getitem__, message.list.values[:]))
+        return _value(message, self.nesting)
 
 
 def _read_spans(
@@ -169,11 +187,11 @@ def _value(message: Any, nesting: int) -> Any:
         case "map":
             return {
                 pair.key.decode("utf-8", "replace"): value
-                for pair in message.map.pairs
+                for pair in message.map.pairs[:]
                 if (value := _value(pair.value, nesting - 1)) is not None
             }
         case "list":
-            return [_value(item, nesting - 1) for item in message.list.values]
+            return [_value(item, nesting - 1) for item in message.list.values[:]]
         case "text":
             return ""
         case "real":

@@ -38,7 +38,10 @@ for _level in range(_DEPTH):
     _MESSAGES[f"List{_level}"] = f"1 values *{_inner}"
     _MESSAGES[f"Map{_level}"] = f"1 pairs *Pair{_level}"
     _MESSAGES[f"Pair{_level}"] = f"1 key bytes, 2 value {_inner}"
-_MESSAGES["Attribute"] = "1 key bytes, 2 value Value0"
+# An attribute's list is a history more often than not, whose messages repeat too.
+_MESSAGES["Attribute"] = "1 key bytes, 2 value ValueOfAttribute"
+_MESSAGES["ValueOfAttribute"] = _MESSAGES["Value0"].replace("List0", "Items")
+_MESSAGES["Items"] = "1 values *bytes"
 
 
 def _describe() -> descriptor_pb2.FileDescriptorProto:
