@@ -62,6 +62,7 @@ def open_for_writing(folder: Path, *, durable: bool = True) -> sqlite3.Connectio
         db = sqlite3.connect(folder / FILE, isolation_level=None, check_same_thread=False)
         is_new = _format_of(db, folder) == 0
         if is_new:
+            db.execute("PRAGMA page_size = 8192")  # most rows are blobs of a few kilobytes
             db.execute("PRAGMA auto_vacuum = INCREMENTAL")
         db.execute(f"PRAGMA journal_mode = {'WAL' if durable else 'OFF'}")
         db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}")
