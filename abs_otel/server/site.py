@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
-from prometheus_client.exposition import choose_encoder
 
 from abs_otel.errors import InputError
 from abs_otel.server.access import Access, holds, is_loopback
+from abs_otel.server.exposition import Exposition
 from abs_otel.server.listening import Address
 from abs_otel.server.metrics import Metrics
 
@@ -24,10 +24,10 @@ _HEADERS = {
 
 def site(metrics: Metrics, access: Access, is_alive: Callable[[], bool], trouble: Callable[[], str]) -> web.Application:
     """`trouble` says why requests would be refused now, or nothing if they would not."""
+    exposition = Exposition(metrics.registry)
 
     async def scrape(request: web.Request) -> web.Response:
-        encode, content_type = choose_encoder(request.headers.get("Accept", ""))
-        body = await asyncio.to_thread(encode, metrics.registry)
+        body, content_type = await asyncio.to_thread(exposition.page, request.headers.get("Accept", ""))
         return web.Response(body=body, headers={"Content-Type": content_type})
 
     async def probe(request: web.Request) -> web.Response:
