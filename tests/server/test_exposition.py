@@ -1,5 +1,4 @@
 import pytest
-from prometheus_client import CollectorRegistry
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.exposition import choose_encoder
 from prometheus_client.samples import Exemplar
@@ -19,12 +18,11 @@ class Counts(dict):
 
 @pytest.mark.parametrize("accepts", [[TEXT], [OPEN_METRICS], [TEXT, OPEN_METRICS]])
 def test_the_page_is_the_librarys_own_after_every_change(accepts):
-    counts, registry = Counts({f'rule "{n}"\n# EOF\n': (0, "a") for n in range(40)}), CollectorRegistry()
-    registry.register(counts)
-    exposition, (first, *_, last) = Exposition(registry), counts
+    counts = Counts({f'rule "{n}"\n# EOF\n': (0, "a") for n in range(40)})
+    exposition, (first, *_, last) = Exposition(counts), counts
     changes = [dict, lambda: counts.update({last: (1, "a")}), lambda: counts.update({last: (1, "b")})]
     for change in [*changes, lambda: counts.pop(first), lambda: counts.update(new=(0, "a")), counts.clear]:
         change()
         for accept in accepts:
             encode, content_type = choose_encoder(accept)
-            assert exposition.page(accept) == (encode(registry), content_type)
+            assert exposition.page(accept) == (encode(counts), content_type)
