@@ -34,7 +34,7 @@ VALUES += [json.dumps(each) for each in ODD]
 
 def traces():
     found = defaultdict(list)
-    for file in sorted(Path(__file__).parent.parent.glob("tests/data/*/*/otlp.jsonl.gz")):
+    for file in sorted(Path(__file__).parent.parent.glob("tests/data/**/*.jsonl.gz")):
         for batch in sources.read(str(file), since=None, until=None, progress=None):
             for record in batch.records:
                 if any(seen.facts for seen in OBSERVER.observe([record])):

@@ -23,7 +23,7 @@ class Place(Struct, gc=False):
     ignored: bool = False
 
 
-_ROOT = Place()
+_ROOT, _LOOP = Place(), Place("loop")
 
 
 class Trace:
@@ -46,12 +46,23 @@ class Trace:
                 break
             path.append(span)
             span_id = span.parent_id
+        if place.top == span_id and span_id in self.spans:
+            return self._beneath_loop(path, span_id)
         while path:
             span = path.pop()
             if span.facts:
                 place = self._descend(place, span)
             known[span.span_id] = place
         return place
+
+    def _beneath_loop(self, path: list[Observation], repeated: str) -> Place:
+        """A loop of parents is cut above its earliest span, wherever the walk came into it."""
+        ids = [span.span_id for span in path]
+        for span_id in ids:
+            del self._beneath[span_id]
+        first = min(path[ids.index(repeated) :], key=lambda span: (span.start, span.span_id))
+        self._beneath[first.span_id] = self._descend(_LOOP, first) if first.facts else _LOOP
+        return self.beneath(ids[0])
 
     def _descend(self, above: Place, span: Observation) -> Place:
         fact = span.facts[0]

@@ -32,7 +32,7 @@ def excerpt(steps: list[Step], verdict: Verdict) -> Iterator[Text]:
     for n in sorted(n for n in near | {0} if 0 <= n < len(steps)):
         if n > previous + 1:
             yield Text("        ⋮", style="dim")
-        line = f"  {'>' if n in verdict.evidence else ' '} {n:>4}  {step_line(steps[n])}"
+        line = f"  {'>' if n in verdict.evidence else ' '} {n + 1:>4}  {step_line(steps[n])}"
         yield Text(line, style="red" if n in verdict.evidence else "")
         previous = n
 

@@ -127,6 +127,13 @@ def test_a_span_that_is_its_own_ancestor():
     assert lines(assembled(run)) == ["calls loop", "loop responds"]
 
 
+def test_a_loop_of_parents_gives_the_same_steps_in_any_order():
+    desk = agent("Desk", 0, 3)
+    run = tool(1, "lookup", parent=desk)
+    desk.parent_id = run.span_id
+    assert lines(assembled(chat(0, [ASK], DONE, parent=desk), desk, run))[0].startswith("user: ")
+
+
 def test_spans_that_tie_on_time_keep_the_models_order():
     reply = assistant(call("zebra", "z"), call("apple", "a"))
     runs = [tool(0, "apple", "a", length=0), tool(0, "zebra", "z", length=0)]
