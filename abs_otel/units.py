@@ -1,4 +1,4 @@
-"""Durations and moments as people type them."""
+"""Durations, moments and counts as people write them."""
 
 import re
 from datetime import UTC, datetime
@@ -30,3 +30,7 @@ def parse_moment(text: str, now: float) -> int:
 
 def format_moment(nanoseconds: int) -> str:
     return datetime.fromtimestamp(nanoseconds / 1e9, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -34,7 +34,8 @@ VALUES += [json.dumps(each) for each in ODD]
 
 def traces():
     found = defaultdict(list)
-    for file in sorted(Path(__file__).parent.parent.glob("tests/data/**/*.jsonl.gz")):
+    data = Path(__file__).parent.parent / "tests" / "data"
+    for file in sorted([*data.glob("recordings/*/*.gz"), *data.glob("frameworks/*.gz")]):
         for batch in sources.read(str(file), since=None, until=None, progress=None):
             for record in batch.records:
                 if any(seen.facts for seen in OBSERVER.observe([record])):

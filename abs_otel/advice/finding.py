@@ -19,9 +19,5 @@ class Finding(Struct):
     examples: list[str] = []
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def shortened(examples: list[str]) -> list[str]:
     return examples[:SHOWN] + [f"and {len(examples) - SHOWN:,} more"] * (len(examples) > SHOWN)

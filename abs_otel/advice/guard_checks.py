@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
-from abs_otel.advice.finding import Finding, counted, shortened
+from abs_otel.advice.finding import Finding, shortened
 from abs_otel.advice.nearness import NEAR, nearest
 from abs_otel.advice.survey import Survey
 from abs_otel.advice.writing import config_lines
@@ -14,6 +14,7 @@ from abs_otel.names import fold
 from abs_otel.rules import Guard
 from abs_otel.spec import Behavior, Selector
 from abs_otel.spec.sessions import EXECUTION
+from abs_otel.units import counted
 
 _Kind = Literal["call", "handoff", "any"]
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from abs_otel.advice.finding import SHOWN, Finding, Severity, counted, shortened
+from abs_otel.advice.finding import SHOWN, Finding, Severity, shortened
 from abs_otel.advice.nearness import NEAR, nearest
 from abs_otel.advice.survey import Survey
 from abs_otel.advice.writing import config_lines
@@ -15,6 +15,7 @@ from abs_otel.matching.words import any_of_pattern
 from abs_otel.names import fold
 from abs_otel.spec.settings import AppliesTo
 from abs_otel.spec.variables import as_text
+from abs_otel.units import counted
 
 _CLOSE = 0.42  # short of a match, but worth a person's look
 _OPENINGS_READ = 200

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from abs_otel.advice import hints
-from abs_otel.advice.finding import Finding, counted
+from abs_otel.advice.finding import Finding
 from abs_otel.advice.survey import Survey
 from abs_otel.advice.writing import config_lines
 from abs_otel.names import fold
 from abs_otel.spec import MonitorSettings
+from abs_otel.units import counted
 
 _GAPS = {
     "limit": ("passed a limit on steps or nesting", "Raise monitor.limits.steps or monitor.limits.nesting."),

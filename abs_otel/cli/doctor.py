@@ -10,12 +10,13 @@ import msgspec
 
 from abs_otel.advice.attributes import IdCandidates
 from abs_otel.advice.doctor import Diagnosis, diagnose
-from abs_otel.advice.finding import Finding, counted
+from abs_otel.advice.finding import Finding
 from abs_otel.cli.common import config_option, sessions_argument
 from abs_otel.cli.replaying import load_rulebook, replaying, source_options
 from abs_otel.reports.text import plain
 from abs_otel.spec import load_config
 from abs_otel.store.replay import Selection
+from abs_otel.units import counted
 
 _WIDTH = 110
 _COLOURS = {"problem": "red", "warning": "yellow", "note": "cyan"}

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import click
 
-from abs_otel.advice.finding import counted
 from abs_otel.advice.learn import Lesson, learn
 from abs_otel.cli.common import config_option
 from abs_otel.cli.replaying import replaying, source_options
@@ -12,6 +11,7 @@ from abs_otel.engine import Rulebook
 from abs_otel.errors import InputError
 from abs_otel.spec import load_config
 from abs_otel.store.replay import Selection
+from abs_otel.units import counted
 
 
 @click.command("learn")

@@ -12,6 +12,7 @@ from abs_otel.reports.formats import JsonReport, JunitReport, Report, TableRepor
 from abs_otel.reports.output import Summary
 from abs_otel.spec import load_config
 from abs_otel.store.replay import Selection
+from abs_otel.units import counted
 
 
 @click.command("replay")
@@ -87,5 +88,5 @@ def _why_nothing_was_checked(summary: Summary, records: int, selection: Selectio
     elif selection != Selection():
         cause = "no conversation fits --since, --until or --conversation"
     else:
-        cause = f"no agent spans were found among {records} records"
+        cause = f"no agent spans were found among {counted(records, 'record')}"
     return f"Nothing was checked: {cause}. `abs-otel doctor` tells more."

@@ -24,6 +24,7 @@ from abs_otel.server.reloading import Reloader
 from abs_otel.server.results import Results
 from abs_otel.server.site import site
 from abs_otel.spec import Config
+from abs_otel.units import counted
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +66,7 @@ async def serve(options: Options) -> None:
         web = await stack.enter_async_context(
             serving_http(app, options.web, "--web", options.access.tls, rulebook.settings.limits)
         )
-        log.info("Guarding %d sessions; /metrics is on %s", len(rulebook.sessions), web)
+        log.info("Guarding %s; /metrics is on %s", counted(len(rulebook.sessions), "session"), web)
         stack.callback(asyncio.create_task(reloader.watch(use)).cancel)
         tune_interpreter()
         async with on_a_thread(worker.run, stop, worker.stopping, worker.giving_up):

@@ -3,6 +3,8 @@
 import json
 import re
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from ssl import SSLContext
@@ -77,6 +79,31 @@ class Endpoint:
         if (left := self.deadline - time.monotonic()) <= 0:
             raise _late()
         return left
+
+
+class Clients:
+    """Lends each case a client of its own. Making one, and its connection, costs more than the rest of a short case."""
+
+    def __init__(self) -> None:
+        self._idle: list[httpx.Client] = []
+
+    @contextmanager
+    def lend(self) -> Iterator[httpx.Client]:
+        try:
+            client = self._idle.pop()
+        except IndexError:
+            client = httpx.Client(verify=trust())
+        try:
+            yield client
+        except BaseException:
+            client.close()  # a server may drop the connection after an error, without saying so
+            raise
+        client.cookies.clear()  # they last for one conversation
+        self._idle.append(client)
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
 
 
 @cache

@@ -4,12 +4,11 @@ import json
 import logging
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from multiprocessing.pool import ThreadPool
 from secrets import token_hex
 
-import httpx
 import msgspec
 
 from abs_otel.errors import InputError
@@ -18,7 +17,7 @@ from abs_otel.rules.questions import Answer, Question
 from abs_otel.rules.scripted import Script
 from abs_otel.runner.auth import Auth
 from abs_otel.runner.cases import Case
-from abs_otel.runner.endpoint import Endpoint, check_url, trust
+from abs_otel.runner.endpoint import Clients, Endpoint, check_url, trust
 from abs_otel.runner.log import Log
 from abs_otel.runner.messages import RunError
 from abs_otel.runner.options import RunOptions
@@ -42,6 +41,7 @@ class Runner:
     judges: Judges
     traces: Traces | None
     log: Log
+    clients: Clients
     mock_judge: bool = False
 
     def run(self, cases: list[Case]) -> Report:
@@ -80,19 +80,18 @@ class Runner:
     def play(self, case: Case, script: Script) -> Result:
         log, started, error = self._log_of(case), time.monotonic(), None
         log.event("info", "session.start")
-        # A client for each case, so that cookies stay within one conversation.
-        with httpx.Client(verify=trust()) as client:
-            endpoint = Endpoint(
-                self.url, self.options.model, client, self.auth, log.secrets, started + self.options.timeout
-            )
-            if self.traces:
-                endpoint.headers["baggage"] = f"session.id={self.id}-{token_hex(4)}"
-            player = Player(case.session.name, script, self.protocol, endpoint, self.settings, self.traces, log)
-            try:
+        try:
+            with self.clients.lend() as client:
+                endpoint = Endpoint(
+                    self.url, self.options.model, client, self.auth, log.secrets, started + self.options.timeout
+                )
+                if self.traces:
+                    endpoint.headers["baggage"] = f"session.id={self.id}-{token_hex(4)}"
+                player = Player(case.session.name, script, self.protocol, endpoint, self.settings, self.traces, log)
                 player.play()
-            except RunError as stopped:
-                error = str(stopped)
-                log.event("error", "agent.error", f"{case.session.name}: stopped by an error.", reason=error)
+        except RunError as stopped:
+            error = str(stopped)
+            log.event("error", "agent.error", f"{case.session.name}: stopped by an error.", reason=error)
         result = conclude(case, player, error, strict=self.options.fail_on_inconclusive)
         result.duration_ms = round((time.monotonic() - started) * 1000, 1)
         _log_details(result, log)
@@ -129,7 +128,8 @@ def open_runner(options: RunOptions, settings: MonitorSettings, judges: Judges, 
         if (protocol := find_protocol(options.agent_format)) is None:
             known = ", ".join(BUILT_IN)
             log.warn(f"No protocol is named {options.agent_format!r}, so openai is used. Built in: {known}.")
-        yield Runner(run_id, url, options, settings, protocol or BUILT_IN["openai"], auth, judges, traces, log)
+        protocol, clients = protocol or BUILT_IN["openai"], stack.enter_context(closing(Clients()))
+        yield Runner(run_id, url, options, settings, protocol, auth, judges, traces, log, clients)
 
 
 def _plain_value(value: object) -> int | str:

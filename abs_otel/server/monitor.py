@@ -28,6 +28,7 @@ from abs_otel.spec import Config
 from abs_otel.store.writer import Store
 from abs_otel.telemetry import otlp
 from abs_otel.telemetry.records import Span
+from abs_otel.units import counted
 from abs_otel.web import api
 from abs_otel.web.pages import page_routes
 from abs_otel.web.reading import Shelf
@@ -131,7 +132,7 @@ async def serve(options: Options) -> None:
     stop = stop_signal()
     async with running(options) as monitor:
         scheme, sessions = "https" if options.access.tls else "http", monitor.ledger.scoreboard.rulebook.sessions
-        log.info("Guarding %d sessions; the store is in %s", len(sessions), options.data_dir)
+        log.info("Guarding %s; the store is in %s", counted(len(sessions), "session"), options.data_dir)
         log.info("OTLP: gRPC on %s, HTTP on %s://%s", monitor.grpc, scheme, monitor.http)
         log.info("Pages and /metrics: %s://%s", scheme, monitor.web)
         await stop.wait()

@@ -29,7 +29,8 @@ class UnboundVariableError(InputError):
     def __init__(self, name: str, known: Iterable[str]) -> None:
         self.name = name
         fix = f"Capture it in an earlier behavior, give it a dataset column, or pass --var {name}=VALUE."
-        names = list(known)
+        if names := list(known):
+            fix += f" Known here: {', '.join(f'`{other[:40]}`' for other in names[:6])}."
         prefixed = [other for other in names if other.rpartition(".")[2] == name.rpartition(".")[2]]
         hint = f"Did you mean `{prefixed[0]}`?" if prefixed else suggest(name, names, fix)
         super().__init__(f"unknown variable `{name}`. {hint}")

@@ -13,7 +13,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from abs_otel.telemetry import otlp
-from tests.support.spans import write_traces
 
 FOLDER = Path(__file__).parent.parent / "data" / "frameworks"
 TURNS = ["Where is parcel P-17?", "Yes"]
@@ -85,9 +84,8 @@ def main(name, *command):
         for attributes in (span.attributes, span.resource, *(event.attributes for event in span.events)):
             for key in [key for key in attributes if key.startswith(LOCAL)]:
                 del attributes[key]
-    write_traces(plain := FOLDER / f"{name}.jsonl", server.spans)
-    plain.with_suffix(".jsonl.gz").write_bytes(gzip.compress(plain.read_bytes(), mtime=0))
-    plain.unlink()
+    ((_, body),) = otlp.encode(server.spans)
+    (FOLDER / f"{name}.pb.gz").write_bytes(gzip.compress(body, mtime=0))
 
 
 if __name__ == "__main__":

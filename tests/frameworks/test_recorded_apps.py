@@ -13,7 +13,7 @@ every_app = pytest.mark.parametrize("name", ["haystack", "logfire", "mastra", "m
 
 
 def records(name):
-    batches = sources.read(str(FOLDER / f"{name}.jsonl.gz"), since=None, until=None, progress=None)
+    batches = sources.read(str(FOLDER / f"{name}.pb.gz"), since=None, until=None, progress=None)
     return [record for batch in batches for record in batch.records]
 
 

@@ -32,7 +32,7 @@ def test_the_table_marks_the_offending_step(folder):
     assert done.exit_code == 1
     assert "FAIL  bad  Refund: no-delete" in done.stdout
     assert [line.split()[1:5] for line in done.stdout.splitlines() if line.startswith("  >")] == [
-        ["1", "assistant", "calls", "delete_account:"]
+        ["2", "assistant", "calls", "delete_account:"]
     ]
     assert "2 conversations: 2 matched a session, 1 failed." in done.stdout
 
@@ -62,7 +62,7 @@ def test_traces_with_no_agent_never_read_as_a_pass(folder):
     write_traces(folder / "plain", [span("t", "GET /")])
     done = invoke("replay", ".", "plain")
     assert "nothing was checked" in done.stdout
-    assert "no agent spans were found among 1 records" in done.stderr
+    assert "no agent spans were found among 1 record." in done.stderr
     assert invoke("replay", ".", "plain", "--fail-on", "inconclusive").exit_code == 1
     assert ElementTree.fromstring(invoke("replay", ".", "plain", "--format", "junit").stdout).get("skipped") == "1"
 
