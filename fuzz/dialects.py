@@ -36,7 +36,7 @@ def traces():
     found = defaultdict(list)
     data = Path(__file__).parent.parent / "tests" / "data"
     for file in sorted([*data.glob("recordings/*/*.gz"), *data.glob("frameworks/*.gz")]):
-        for batch in sources.read(str(file), since=None, until=None, progress=None):
+        for batch in sources.read(str(file)):
             for record in batch.records:
                 if any(seen.facts for seen in OBSERVER.observe([record])):
                     found[record.trace_id].append(record)

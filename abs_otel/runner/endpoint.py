@@ -82,7 +82,7 @@ class Endpoint:
 
 
 class Clients:
-    """Lends each case a client of its own. Making one, and its connection, costs more than the rest of a short case."""
+    """Lends each case a client of its own. Making one, and its connection, is a fifth of a short case's CPU."""
 
     def __init__(self) -> None:
         self._idle: list[httpx.Client] = []

@@ -1,6 +1,6 @@
 """The text of /metrics. prometheus-client writes series slowly, and few change between scrapes, so it is kept."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass
 
@@ -31,7 +31,6 @@ class Exposition:
 
     def page(self, accept: str) -> tuple[bytes, str]:
         """What the library gives for the whole registry, and its content type."""
-        encode: Callable[[Collector], bytes]
         encode, content_type = choose_encoder(accept)
         end, texts, runs = encode(_Part()), [], {}
         for family in self._registry.collect():

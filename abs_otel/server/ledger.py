@@ -55,9 +55,8 @@ class Ledger:
             changes = store.db.total_changes
             yield news
             # Judged together, a transaction's requests share their queries, and a conversation is judged once.
-            if observed := self._observed:
-                self._observed = []
-                self.engine.receive_observed(observed, now, news)
+            if self._observed:
+                self.engine.receive_observed(self._observed, now, news)
             tallies.add_news(news, wall, totals.names)
             if keep_clock or store.db.total_changes != changes:
                 store.add_tallies(tallies)

@@ -13,7 +13,7 @@ from abs_otel.conversation import assemble
 from abs_otel.dialects import Observation, Observer
 from abs_otel.names import fold
 from abs_otel.spec.settings import MonitorSettings
-from abs_otel.telemetry import sources
+from tests.support.spans import records_of
 
 SETTINGS = MonitorSettings()
 RECORDINGS = sorted((Path(__file__).parent.parent / "data" / "recordings").iterdir())
@@ -22,9 +22,8 @@ every_recording = pytest.mark.parametrize("recording", RECORDINGS, ids=lambda pa
 
 @cache
 def observed(recording):
-    batches = sources.read(str(recording / "otlp.jsonl.gz"), since=None, until=None, progress=None)
     observer = Observer(SETTINGS)
-    observations = observer.observe([record for batch in batches for record in batch.records])
+    observations = observer.observe(records_of(recording / "otlp.jsonl.gz"))
     assert observer.unreadable == 0
     ids = {seen.trace_id: seen.conversation_id for seen in observations if seen.conversation_id}
     conversations = defaultdict(list)

@@ -5,16 +5,15 @@ import pytest
 from abs_otel.conversation import assemble
 from abs_otel.dialects import Observer
 from abs_otel.spec.settings import MonitorSettings
-from abs_otel.telemetry import sources
 from tests.conversation.spans import assembled, lines
 from tests.frameworks.record import FOLDER
+from tests.support.spans import records_of
 
 every_app = pytest.mark.parametrize("name", ["haystack", "logfire", "mastra", "mlflow", "smolagents"])
 
 
 def records(name):
-    batches = sources.read(str(FOLDER / f"{name}.pb.gz"), since=None, until=None, progress=None)
-    return [record for batch in batches for record in batch.records]
+    return records_of(FOLDER / f"{name}.pb.gz")
 
 
 @every_app

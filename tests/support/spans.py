@@ -6,7 +6,7 @@ import json
 from click.testing import CliRunner
 
 from abs_otel.cli.main import main
-from abs_otel.telemetry import otlp
+from abs_otel.telemetry import otlp, sources
 from abs_otel.telemetry.records import Span
 
 START = 1_790_000_000
@@ -78,6 +78,10 @@ def turn(conversation, tool="get_order", order="4417", at=0, trace=None, words="
         chat(trace, "second", [*history, result(tool), says("That is done for you.")], "root", at + 2),
         span(trace, "root", at=at, conversation=conversation),
     ]
+
+
+def records_of(path):
+    return [record for batch in sources.read(str(path)) for record in batch.records]
 
 
 def write_traces(path, records):

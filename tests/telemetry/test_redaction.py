@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from abs_otel.engine import assemble_all
 from abs_otel.errors import InputError
 from abs_otel.spec.settings import MonitorSettings
-from abs_otel.telemetry import Event, Log, Span, otlp, sources
+from abs_otel.telemetry import Event, Log, Span, otlp
 from abs_otel.telemetry.redaction import Redactor
+from tests.support.spans import records_of
 
 KEY = b"k" * 32
 PRESETS = Redactor(["email", "card", "phone"], [], KEY)
@@ -170,7 +171,7 @@ def test_a_redacted_recording_has_the_same_steps_and_gaps(name):
         return [(c.id, c.gaps, [(s.actor, s.action, s.target) for s in c.steps]) for c in conversations]
 
     path = Path(__file__).parents[1] / "data/recordings" / name / "otlp.jsonl.gz"
-    records = [record for batch in sources.read(str(path)) for record in batch.records]
+    records = records_of(path)
     redacted = Redactor(["email", "card", "phone"], [r"\b4417\b"], KEY).redact(records)
     assert re.search(r"\b4417\b", repr(records))
     assert not re.search(r"\b4417\b", repr(redacted))
