@@ -1,18 +1,21 @@
 """Messages that are spread over numbered attributes, one for each field."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from abs_otel.dialects.messages import ROLES, Messages, role_of
-from abs_otel.dialects.observations import ASSISTANT, RESULT, USER, ModelCall
+from abs_otel.dialects.framing import OPENINGS
+from abs_otel.dialects.messages import ROLES, SYSTEM, Messages, role_of
+from abs_otel.dialects.observations import ASSISTANT, RESULT, USER, ModelCall, Part
 from abs_otel.dialects.offers import offered
-from abs_otel.dialects.values import as_text, maybe_json
+from abs_otel.dialects.values import BLOB_LENGTH, REDACTED, as_text, maybe_json
 from abs_otel.telemetry.records import Attributes, Span
 
 _CACHED_KEYS = 200
 _REASONING = ("reasoning", "thinking")
+_BLOCKS = '[{"'
+_UNUSUAL = (_BLOCKS, *OPENINGS, *REDACTED)
 
 
 @dataclass(slots=True)
@@ -28,7 +31,8 @@ class _Slot:
     files: dict[int, str] = field(default_factory=dict)
     results: dict[int, str] = field(default_factory=dict)
     calls: dict[int, dict[str, str]] = field(default_factory=dict)
-    plain: bool = True  # a role and its content, as most messages are
+    call_keys: Sequence[tuple[str, str, str]] = ()  # of each call's name, ID and arguments, in order
+    plain: bool = True  # its content is under one key
 
 
 _Layout = tuple[list[_Slot], list[_Slot], list[str]]
@@ -94,48 +98,65 @@ class Flattened:
             if name in ("role", "content", "result_id", "name"):
                 setattr(slot, name, key)
                 continue
-            slot.plain = False
             if name.startswith("call."):
                 slot.calls.setdefault(number, {})[name[5:]] = key
             else:
+                slot.plain = False
                 getattr(slot, name)[number] = key
         inputs, outputs = ([side[index] for index in sorted(side)] for side in sides)
         for slot in inputs + outputs:
             if not slot.plain:
                 slot.texts, slot.results = dict(sorted(slot.texts.items())), dict(sorted(slot.results.items()))
-                slot.calls = dict(sorted(slot.calls.items()))
+            if slot.calls:
+                calls = (call.get for _, call in sorted(slot.calls.items()))
+                slot.call_keys = [(get("name", ""), get("id", ""), get("arguments", "")) for get in calls]
         return inputs, outputs, tools
 
 
 def _fill(slots: list[_Slot], attributes: Attributes, default: int | None) -> Messages:
     side = Messages()
-    get = attributes.get
+    get, parts = attributes.get, side.parts
     for slot in slots:
-        name = get(slot.role)
+        name, text = get(slot.role), get(slot.content, "")
         role = ROLES.get(name) if type(name) is str else None
         if role is None and (role := role_of(name, RESULT if slot.result_id else default)) is None:
             continue  # half a message
-        text = get(slot.content, "")
-        if type(text) is not str:
-            text = as_text(text)
-        if not text and slot.texts:
-            said = (key for at, key in slot.texts.items() if get(slot.types.get(at, "")) not in _REASONING)
-            text = "\n".join([as_text(attributes[key]) for key in said])
-        if slot.results:
-            for key in slot.results.values():
-                side.add(maybe_json(attributes[key]), RESULT)
-        elif role == RESULT or (slot.result_id and role == USER):
-            side.text(RESULT, text, as_text(get(slot.result_id)), as_text(get(slot.name)))
-        elif text.startswith('[{"') and type(blocks := maybe_json(text)) is list and _are_blocks(blocks):
-            side.message({"parts": blocks}, role)
+        # Most of a history is short, ordinary text, and most of a span's cost is its history.
+        if not (slot.plain and type(text) is str and len(text) < BLOB_LENGTH):
+            _add_content(side, slot, role, attributes)
+        elif role == RESULT:
+            side.text(RESULT, text, as_text(get(slot.result_id)), as_text(attributes[slot.name]) if slot.name else "")
+        elif slot.result_id or (text := text.strip()).startswith(_UNUSUAL):
+            _add_content(side, slot, role, attributes)
         elif text:
-            side.text(role, text)
-        elif slot.files and role == USER:
-            side.text(USER, "[attachment]")
-        if not slot.plain:
-            for keys in slot.calls.values():
-                side.call(get(keys.get("name", "")), get(keys.get("id", "")), get(keys.get("arguments", "")))
+            if role == SYSTEM:
+                side.system.append(text)
+            else:
+                parts.append(Part(role, text))
+        for name_key, id_key, arguments_key in slot.call_keys:
+            side.call(get(name_key), get(id_key, ""), get(arguments_key, ""))
     return side
+
+
+def _add_content(side: Messages, slot: _Slot, role: int, attributes: Attributes) -> None:
+    get = attributes.get
+    text = get(slot.content, "")
+    if type(text) is not str:
+        text = as_text(text)
+    if not text and slot.texts:
+        said = [key for at, key in slot.texts.items() if get(slot.types.get(at, "")) not in _REASONING]
+        text = "\n".join([as_text(attributes[key]) for key in said])
+    if slot.results:
+        for key in slot.results.values():
+            side.add(maybe_json(attributes[key]), RESULT)
+    elif role == RESULT or (slot.result_id and role == USER):
+        side.text(RESULT, text, as_text(get(slot.result_id)), as_text(get(slot.name)))
+    elif text.startswith(_BLOCKS) and type(blocks := maybe_json(text)) is list and _are_blocks(blocks):
+        side.message({"parts": blocks}, role)
+    elif text:
+        side.text(role, text)
+    elif slot.files and role == USER:
+        side.text(USER, "[attachment]")
 
 
 def _are_blocks(items: list[object]) -> bool:

@@ -1,11 +1,13 @@
 """OpenTelemetry's GenAI conventions: messages as attributes, as span events and as log records, and MCP spans."""
 
+import re
 from typing import Any
 
 from abs_otel.dialects.dialect import Dialect, Facts
 from abs_otel.dialects.messages import ROLES, SYSTEM, Messages, first, last_words, model_call, read_side
 from abs_otel.dialects.observations import ASSISTANT, CALL, RESULT, USER, Agent, Aside, ModelCall, Part, ToolRun
 from abs_otel.dialects.offers import offered
+from abs_otel.dialects.repeats import remembered
 from abs_otel.dialects.values import as_text, maybe_json, payload, structure
 from abs_otel.telemetry.records import Attributes, Log, Span
 
@@ -17,7 +19,7 @@ _CHOICE = "gen_ai.choice"
 _MESSAGES = {f"gen_ai.{role}.message": ROLES[role] for role in ("system", "developer", "user", "assistant", "tool")}
 _MODEL_CALLS = {"chat", "generate_content", "text_completion", "completion", "acompletion", "responses"}
 _TARGETS = ("gen_ai.transfer.target.name", "gen_ai.agent.handoff.target.name", "gen_ai.handoff.to_agent")
-_TOOL_FINISHES = ("tool_call", "tool-call", "tool_use", "function_call")
+_TOOL_FINISH = re.compile("tool_call|tool-call|tool_use|function_call")
 
 
 def read(span: Span) -> Facts | None:
@@ -55,13 +57,13 @@ def _implied_operation(span: Span) -> str:
 
 
 def handoff_target(attributes: Attributes) -> str | None:
-    target = payload(first(attributes, *_TARGETS))
-    return "" if attributes.get("gen_ai.transfer.mode") == "return_to_caller" else target
+    if attributes.get("gen_ai.transfer.mode") == "return_to_caller":
+        return ""
+    return None if attributes.keys().isdisjoint(_TARGETS) else payload(first(attributes, *_TARGETS))
 
 
 def wants_tools(finish_reasons: Any) -> bool:
-    text = as_text(finish_reasons).lower()
-    return any(reason in text for reason in _TOOL_FINISHES)
+    return _TOOL_FINISH.search(as_text(finish_reasons).lower()) is not None
 
 
 def read_model_call(span: Span) -> ModelCall:
@@ -75,7 +77,8 @@ def read_model_call(span: Span) -> ModelCall:
 
 def _from_attributes(attributes: Attributes) -> ModelCall:
     get = attributes.get
-    call = model_call(first(attributes, _INPUT, "gen_ai.prompt"), first(attributes, _OUTPUT, "gen_ai.completion"))
+    request, response = get(_INPUT, get("gen_ai.prompt")), get(_OUTPUT, get("gen_ai.completion"))
+    call = ModelCall() if request is None and response is None else model_call(request, response)
     if _SYSTEM in attributes:
         call.system = tuple(dict.fromkeys((*read_side(attributes[_SYSTEM], SYSTEM)[1], *call.system)))
     if definitions := get("gen_ai.tool.definitions"):
@@ -91,7 +94,7 @@ def _from_attributes(attributes: Attributes) -> ModelCall:
 def _add_events(call: ModelCall, span: Span) -> None:
     for event in span.events:
         if event.name in _MESSAGES or event.name == _CHOICE:
-            piece = _piece(event.name, event.attributes.get("gen_ai.event.content", event.attributes))
+            piece = _piece(event.attributes.get("gen_ai.event.content", event.attributes), event.name)
         elif event.name == _DETAILS or event.name.startswith("gen_ai.content."):
             piece = _from_attributes(event.attributes)
         else:
@@ -105,7 +108,8 @@ def _add_events(call: ModelCall, span: Span) -> None:
         call.output_gap = call.output_gap or piece.output_gap
 
 
-def _piece(name: str, body: Any) -> ModelCall:
+@remembered
+def _piece(body: Any, name: str) -> ModelCall:
     """One message in the form of version 1.36."""
     body, gap = structure(body)
     message = dict(body) if type(body) is dict else {"content": body}
@@ -171,7 +175,7 @@ def _agent(span: Span) -> Agent:
 def read_log(log: Log) -> Facts | None:
     name = log.event_name or as_text(log.attributes.get("event.name"))
     if name in _MESSAGES or name == _CHOICE:
-        return (_piece(name, log.body),)
+        return (_piece(log.body, name),)
     if name == _DETAILS or _INPUT in log.attributes or _OUTPUT in log.attributes:
         return (_from_attributes(log.body | log.attributes if type(log.body) is dict else log.attributes),)
     return None

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from abs_otel.dialects.framing import OPENINGS, own_words
 from abs_otel.dialects.observations import ASSISTANT, CALL, RESULT, USER, ModelCall, Part
+from abs_otel.dialects.repeats import remembered
 from abs_otel.dialects.values import BLOB_LENGTH, REDACTED, as_text, structure
 
 SYSTEM = -1
@@ -72,12 +73,16 @@ class Messages:
             self.parts.append(Part(USER, words.strip()))
 
     def call(self, name: Any, call_id: Any, arguments: Any) -> None:
-        if name and (name := as_text(name)) not in REDACTED:
-            text = as_text(arguments)
-            if text in REDACTED:
-                self.parts.append(Part(CALL, "", as_text(call_id), name, hidden="redacted"))
-            else:
-                self.parts.append(Part(CALL, text, as_text(call_id), name))
+        if not name:
+            return
+        if not (type(name) is type(call_id) is str and len(name + call_id) < BLOB_LENGTH):
+            name, call_id = as_text(name), as_text(call_id)
+        if name in REDACTED:
+            return
+        if (text := as_text(arguments)) in REDACTED:
+            self.parts.append(Part(CALL, "", call_id, name, hidden="redacted"))
+        else:
+            self.parts.append(Part(CALL, text, call_id, name))
 
     def cut_short(self, source: str, gap: str) -> None:
         """Marks the last part, which the end of `source` may have cut."""
@@ -90,7 +95,12 @@ class Messages:
         """Messages, a whole request or response, or bare text. `role` is for those that name none."""
         if type(value) is list:
             for item in value:
-                self.add(item, role)
+                if role == ASSISTANT:  # a reply is new
+                    self.add(item, role)
+                else:
+                    known = _item(item, role)
+                    self.parts += known.parts
+                    self.system += known.system
         elif type(value) is str:
             self.text(role, value)
         elif type(value) is dict:
@@ -221,6 +231,13 @@ class Messages:
         if type(value) is dict and value.keys() == {"type", "value"}:
             error, value = error or as_text(value["type"]).startswith("error"), value["value"]
         self.text(RESULT, as_text(value), call_id, name, error)
+
+
+@remembered
+def _item(value: Any, role: int) -> Messages:
+    side = Messages()
+    side.add(value, role)
+    return side
 
 
 def read_side(value: Any, role: int) -> tuple[tuple[Part, ...] | None, list[str], str]:

@@ -5,7 +5,7 @@ import hashlib
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -27,7 +27,7 @@ _UNREADABLE: Facts = (Flaw("unreadable"),)
 _encode = msgspec.msgpack.Encoder().encode
 
 
-class _Plan(NamedTuple):
+class _Plan(msgspec.Struct):
     """What to read from a record that has a given set of the keys that matter."""
 
     dialects: tuple[Dialect, ...]
@@ -35,6 +35,8 @@ class _Plan(NamedTuple):
     binding_keys: tuple[str, ...]
     session: bool
     identifiers: tuple[Callable[[Attributes, str], str], ...]
+    labels: bool = False  # any of the above but the dialects
+    only_label: Any = None  # the first conversation key, if a usable value of it is all that there is to label
 
 
 class _Origin(NamedTuple):
@@ -50,6 +52,7 @@ class Observer:
     def __init__(self, settings: MonitorSettings) -> None:
         self.unreadable = 0
         self._dialects = dialects()
+        self._log_readers = [(dialect.name, dialect.read_log) for dialect in self._dialects if dialect.read_log]
         known = (key for dialect in self._dialects for key in dialect.conversation_keys)
         self._conversation_keys = (*settings.conversation_keys, *_CONVERSATION_KEYS, *known)
         bindings = (session.applies_to for session in settings.sessions.values())
@@ -68,38 +71,43 @@ class Observer:
         observations: list[Observation] = []
         resource: Attributes | None = None
         service = conversation = session = ""
-        attributes = None
-        shared, ignores = self.keys.intersection, self._ignores
+        bound = None
+        shared, plan_for, ignores = self.keys.intersection, self._plan, self._ignores
         for record in records:
             if record.resource is not resource:
                 resource = record.resource
-                service, conversation, session, attributes = self._origin(resource)
-            keys = shared(record.attributes)
-            if type(record) is Span:
-                seen = Observation(
-                    record.trace_id,
-                    record.span_id,
-                    record.parent_id,
-                    record.start,
-                    record.end,
-                    service,
-                    "",
-                    conversation,
-                    session,
-                    attributes,
-                )
-                if keys or record.dropped:
-                    self._read_span(record, self._plan(keys), seen)
-                if ignores and ignores(record.name):
-                    seen.facts = _IGNORED
-                observations.append(seen)
-            elif isinstance(record, Log):
+                service, conversation, session, bound = self._origin(resource)
+            attributes, trace_id, span_id = record.attributes, record.trace_id, record.span_id
+            if isinstance(record, Log):
                 time = record.time
-                seen = Observation(
-                    record.trace_id, record.span_id, "", time, time, service, "", conversation, session, attributes
-                )
-                if self._read_log(record, self._plan(keys), seen):
+                seen = Observation(trace_id, span_id, "", time, time, service, "", conversation, session, bound)
+                if self._read_log(record, plan_for(shared(attributes)), seen):
                     observations.append(seen)
+                continue
+            seen = Observation(
+                trace_id, span_id, record.parent_id, record.start, record.end, service, "", conversation, session, bound
+            )
+            observations.append(seen)
+            if (keys := shared(attributes)) or record.dropped:
+                plan = plan_for(keys)
+                try:
+                    if type(id := attributes.get(plan.only_label)) is str and id[:1] not in _PLACEHOLDER_STARTS:
+                        seen.conversation_id = id
+                    elif plan.labels:
+                        _label(seen, attributes, plan)
+                    # The attribute that names the convention may be among those that were dropped.
+                    for dialect in self._dialects if record.dropped else plan.dialects:
+                        if (facts := dialect.read(record)) is not None:
+                            if facts:
+                                seen.facts, seen.convention = facts, dialect.name
+                                if record.dropped or record.trace_state:
+                                    seen.facts += _flaws(record)
+                            break
+                except Exception:  # whatever a sender wrote costs no more than its own record
+                    self.unreadable += 1
+                    seen.facts = _UNREADABLE
+            if ignores and ignores(record.name):
+                seen.facts = _IGNORED
         return observations
 
     def as_unreadable(self, record: Record) -> Observation:
@@ -118,42 +126,31 @@ class Observer:
         return seen
 
     def _make_plan(self, keys: frozenset[str]) -> _Plan:
-        return _Plan(
-            tuple(dialect for dialect in self._dialects if dialect.marks & keys),
+        dialects = tuple(dialect for dialect in self._dialects if dialect.marks & keys)
+        plan = _Plan(
+            dialects,
             tuple(key for key in self._conversation_keys if key in keys),
             tuple(sorted(self._binding_keys & keys)),
             _SESSION in keys,
-            tuple(dialect.identify for dialect in self._dialects if dialect.identify and dialect.marks & keys),
+            tuple(dialect.identify for dialect in dialects if dialect.identify),
         )
+        more_than_id = bool(plan.binding_keys or plan.session or plan.identifiers)
+        plan.labels = more_than_id or bool(plan.conversation_keys)
+        plan.only_label = plan.conversation_keys[0] if plan.labels and not more_than_id else None
+        return plan
 
     def _origin(self, resource: Attributes) -> _Origin:
         seen = Observation("", "", "", 0, 0)
         _label(seen, resource, self._plan(self.keys.intersection(resource)))
         return _Origin(as_text(resource.get("service.name")), seen.conversation_id, seen.session, seen.attributes)
 
-    def _read_span(self, span: Span, plan: _Plan, seen: Observation) -> None:
-        try:
-            _label(seen, span.attributes, plan)
-            # The attribute that names the convention may be among those that were dropped.
-            for dialect in self._dialects if span.dropped else plan.dialects:
-                if (facts := dialect.read(span)) is not None:
-                    if facts:
-                        if span.dropped:
-                            facts += (Flaw("dropped_attributes"),)
-                        if span.trace_state and _SAMPLED.search(span.trace_state):
-                            facts += (Flaw("sampled"),)
-                        seen.facts, seen.convention = facts, dialect.name
-                    break
-        except Exception:  # whatever a sender wrote costs no more than its own record
-            self.unreadable += 1
-            seen.facts = _UNREADABLE
-
     def _read_log(self, log: Log, plan: _Plan, seen: Observation) -> bool:
         try:
-            _label(seen, log.attributes, plan)
-            for dialect in self._dialects:
-                if dialect.read_log and (facts := dialect.read_log(log)):
-                    seen.facts, seen.convention = facts, dialect.name
+            if plan.labels:
+                _label(seen, log.attributes, plan)
+            for name, read in self._log_readers:
+                if facts := read(log):
+                    seen.facts, seen.convention = facts, name
                     break
         except Exception:
             self.unreadable += 1
@@ -163,6 +160,11 @@ class Observer:
         _identify(seen)
         # Outside any span, one message of a call cannot be told from those of other calls.
         return bool(log.trace_id) or not getattr(seen.facts[0], "piece", False)
+
+
+def _flaws(span: Span) -> Facts:
+    dropped = (Flaw("dropped_attributes"),) if span.dropped else ()
+    return (*dropped, Flaw("sampled")) if _SAMPLED.search(span.trace_state) else dropped
 
 
 def _identify(log: Observation) -> None:

@@ -1,22 +1,17 @@
 """The names of the tools that were offered to a model."""
 
-from functools import lru_cache
 from typing import Any
 
+from abs_otel.dialects.repeats import remembered
 from abs_otel.dialects.values import structure
-
-_CACHED_LENGTH = 100_000
 
 
 def offered(definitions: Any) -> tuple[str, ...]:
-    # An agent offers the same tools on every call.
-    if type(definitions) is str and len(definitions) < _CACHED_LENGTH:
-        return _from_text(definitions)
-    return tuple(_names(structure(definitions)[0]))
+    return _offered(definitions, None)
 
 
-@lru_cache(maxsize=256)
-def _from_text(definitions: str) -> tuple[str, ...]:
+@remembered
+def _offered(definitions: Any, _: None) -> tuple[str, ...]:
     return tuple(_names(structure(definitions)[0]))
 
 

@@ -7,6 +7,8 @@ from abs_otel.telemetry.records import Log, Span
 
 
 def read(record: Span | Log) -> Facts | None:
+    if "abs.actor" not in record.attributes:
+        return None
     get = record.attributes.get
     actor, action = as_text(get("abs.actor")).strip(), as_text(get("abs.action")).strip()
     if not (actor and action):

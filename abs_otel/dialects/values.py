@@ -72,8 +72,9 @@ def maybe_json(value: Any) -> Any:
 
 def as_text(value: Any) -> str:
     """Text as it is and anything else as JSON, less any encoded file."""
-    text = value if type(value) is str else "" if value is None else _encode(value).decode()
-    return text if len(text) < BLOB_LENGTH else _without_blobs(text)
+    if type(value) is str:
+        return value if len(value) < BLOB_LENGTH else _without_blobs(value)
+    return "" if value is None else as_text(_encode(value).decode())
 
 
 def payload(value: Any) -> str | None:

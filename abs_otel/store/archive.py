@@ -16,6 +16,8 @@ from abs_otel.store import packing
 
 # Encoded bytes of the observations that stay decoded in memory, where they take several times as much.
 _CACHE_SIZE = 16 << 20
+# A short conversation is quick to load, and kept it would only crowd the processor's caches.
+_WORTH_KEEPING = 32 << 10
 
 
 @lru_cache(maxsize=4096)
@@ -91,6 +93,9 @@ class SqlArchive:
             [(e.key, rule_key(c.session, c.rule), c.verdict, c.offences, time) for e in episodes for c in e.counted],
         )
         # Not sooner: the engine holds on to what `observed` gave it until it puts the episodes back.
+        for episode in episodes:
+            if self._sizes.get(episode.key, 0) < _WORTH_KEEPING:
+                self._uncache(episode.key)
         while self._cached_bytes > _CACHE_SIZE and len(self._cache) > max(1, len(episodes)):
             self._uncache(next(iter(self._cache)))
 
