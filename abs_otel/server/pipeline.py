@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 # A group stops growing after this long, since its first request waits for its last. Judging takes as long again.
 _GROUP_SECONDS = 0.015
-_TICK_SECONDS = 0.05
+_TICK_SECONDS = 0.2
 _CHORE_SECONDS = 1.0
 
 log = logging.getLogger(__name__)
