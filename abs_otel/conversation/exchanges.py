@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from itertools import pairwise
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -19,6 +20,8 @@ from abs_otel.dialects.observations import (
 )
 
 Logged = tuple[Observation, ModelCall]
+
+_MODEL_ABOVE = attrgetter("place.model")
 
 
 def with_logs(exchanges: list[Exchange], logs: list[Logged], traces: dict[str, Trace]) -> list[Exchange]:
@@ -48,7 +51,7 @@ def with_logs(exchanges: list[Exchange], logs: list[Logged], traces: dict[str, T
 def _calls(records: list[Logged]) -> list[tuple[Observation, int, ModelCall]]:
     """The calls that one span's records show, each with its first record and its end."""
     wholes = [(seen, seen.end, call) for seen, call in records if not call.piece]
-    if any(call.input or call.output for _, _, call in wholes) or len(wholes) == len(records):
+    if len(wholes) == len(records) or (wholes and any(call.input or call.output for _, _, call in wholes)):
         return wholes
     groups: list[list[Logged]] = []
     for record in records:
@@ -61,14 +64,24 @@ def _calls(records: list[Logged]) -> list[tuple[Observation, int, ModelCall]]:
 
 
 def _from_pieces(pieces: list[Logged]) -> ModelCall:
-    calls = [call for _, call in pieces]
-    times = [seen.start for seen, call in pieces if call.input]
+    history: list[Part] = []
+    reply: list[Part] = []
+    system: list[str] = []
+    times = []
+    for seen, call in pieces:
+        system += call.system
+        if call.input:
+            history += call.input
+            times.append(seen.start)
+        if call.output:
+            reply += call.output
+    last = pieces[-1][1]
     return ModelCall(
-        tuple(part for call in calls for part in call.input or ()) or None,
-        tuple(part for call in calls for part in call.output or ()) if calls[-1].output is not None else None,
-        tuple(text for call in calls for text in call.system),
-        output_gap=calls[-1].output_gap,
-        piece=any(early == late for early, late in pairwise(times)),  # their order is unknown
+        tuple(history) or None,
+        None if last.output is None else tuple(reply),
+        tuple(system),
+        output_gap=last.output_gap,
+        piece=len(set(times)) < len(times),  # their order is unknown
     )
 
 
@@ -128,7 +141,7 @@ def summary(agent: Agent) -> ModelCall:
 def distinct(exchanges: list[Exchange]) -> list[Exchange]:
     """In time order, without the second recording of any call."""
     exchanges.sort(key=_time_order)
-    if any(exchange.place.model for exchange in exchanges):
+    if any(map(_MODEL_ABOVE, exchanges)):
         exchanges = _outermost(exchanges)
     kept: list[Exchange] = []
     latest = -1

@@ -16,7 +16,7 @@ _TARGET_KEYS = ("agentname", "toagent", "targetagent", "targetagentname", "agent
 
 class Handoffs:
     def __init__(self, configured: Mapping[str, str | bool]) -> None:
-        self._configured = {fold(tool): target for tool, target in configured.items()}
+        self._configured = {fold(tool): target for tool, target in configured.items()} if configured else {}
 
     def target(self, tool: str, arguments: Any, recorded: str | None = None) -> str | None:
         """None for an ordinary call, and empty for a hand-off whose target does not show.

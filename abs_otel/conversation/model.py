@@ -27,7 +27,7 @@ GAP_DETAILS = {
 GAP_KINDS = tuple(GAP_DETAILS)
 
 
-class Step(Struct, gc=False):
+class Step(Struct, omit_defaults=True, gc=False):
     """One entry of an ABS trace.
 
     Telemetry gives `user says`, `assistant says`, `assistant calls`, `tool responds` and `assistant hands_off`.
@@ -59,7 +59,7 @@ class Gap(Struct, frozen=True, gc=False):
     end: int = 0  # ...to before this one, which may be one past the last
 
 
-class Conversation(Struct, gc=False):
+class Conversation(Struct, omit_defaults=True, gc=False):
     id: str
     steps: list[Step]
     gaps: list[Gap] = []

@@ -35,8 +35,8 @@ def pair(calls: list[Entry], runs: list[Run], exchanges: list[Exchange], handoff
         else:
             choices = waiting = [entry for entry in waiting if entry.run is None and entry.until >= start]
         # A log record is written after its call began, and another service's clock may be behind.
-        early = [e for e in upcoming[-4:] if e.seen.log_id or e.seen.service != run.seen.service]
-        choices = [e for e in choices + early[::-1] if e.run is None and e.until >= start and _may_pair(e, run)]
+        early = [e for e in upcoming[:-5:-1] if e.seen.log_id or e.seen.service != run.seen.service]
+        choices = [e for e in choices + early if e.run is None and e.until >= start and _may_pair(e, run)]
         if found := _by_name(choices, run) if run.tool.name else _by_target(choices, run):
             _attach(found, run, handoffs)
         elif run.tool.name or not _repeats_handoff(run, runs, starts, handoffs):

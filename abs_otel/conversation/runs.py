@@ -25,8 +25,10 @@ def distinct_runs(runs: list[Run]) -> tuple[list[Run], dict[int, int]]:
     kept: list[Run] = []
     for run in runs:
         if home[id(run.seen)] is run:
-            if twin := next((other for other in kept[:-9:-1] if _twins(other, run)), None):
-                _absorb(twin, run, home)
+            for other in kept[:-9:-1]:
+                if _twins(other, run):
+                    _absorb(other, run, home)
+                    break
             else:
                 kept.append(run)
     keys = {}

@@ -23,6 +23,8 @@ class Survey:
         self._observations = observations
         self._handoffs = handoffs
         traces = self.traces
+        telling: list[Observation] = []
+        nested: dict[str, list[Observation]] = defaultdict(list)
         for seen in observations:
             if (trace := traces.get(seen.trace_id)) is None:
                 trace = traces[seen.trace_id] = Trace(seen.start, handoffs)
@@ -30,18 +32,15 @@ class Survey:
                 trace.start = seen.start
             if not seen.log_id:
                 trace.spans[seen.span_id] = seen
-        telling = [seen for seen in observations if seen.facts]
-        self._adopt(telling)
-        self._sort(telling)
-
-    def _adopt(self, observations: list[Observation]) -> None:
-        agents: dict[str, list[Observation]] = defaultdict(list)
-        for seen in [seen for seen in observations if type(seen.facts[0]) is Agent and seen.parent_id]:
-            agents[seen.trace_id].append(seen)
-        for trace_id, nested in agents.items():
-            spans = self.traces[trace_id].spans
-            for seen in adopted(spans, nested):
+            if seen.facts:
+                telling.append(seen)
+                if type(seen.facts[0]) is Agent and seen.parent_id:
+                    nested[seen.trace_id].append(seen)
+        for trace_id, agents in nested.items():
+            spans = traces[trace_id].spans
+            for seen in adopted(spans, agents):
                 spans[seen.span_id] = seen
+        self._sort(telling)
 
     def _sort(self, observations: list[Observation]) -> None:
         logs: list[Logged] = []

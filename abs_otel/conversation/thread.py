@@ -152,7 +152,7 @@ class Thread:
             turn = self._user.position
             while turn and entries[turn - 1].part.kind == USER:
                 turn -= 1
-            self.earlier_turns = turn if any(entry.part.kind == USER for entry in entries[:turn]) else 0
+            self.earlier_turns = turn if turn and any(entry.part.kind == USER for entry in entries[:turn]) else 0
 
     def _drop_stand_ins(self, parts: list[Part], exchange: Exchange) -> None:
         """Lets the user's messages in a history replace those that stood in for turns without content."""

@@ -38,18 +38,18 @@ class Trace:
     def beneath(self, span_id: str) -> Place:
         """The place of this span's children."""
         known = self._beneath
-        path: list[Observation] = []
+        if span_id in known:
+            return known[span_id]
+        path: dict[str, Observation] = {}
         while (place := known.get(span_id)) is None:
-            # Written before going on, so that a span that is its own ancestor ends the walk.
-            place = known[span_id] = Place(span_id)
+            if span_id in path:
+                return self._beneath_loop(list(path.values()), span_id)
             if (span := self.spans.get(span_id)) is None:
+                place = known[span_id] = Place(span_id)
                 break
-            path.append(span)
+            path[span_id] = span
             span_id = span.parent_id
-        if place.top == span_id and span_id in self.spans:
-            return self._beneath_loop(path, span_id)
-        while path:
-            span = path.pop()
+        for span in reversed(path.values()):
             if span.facts:
                 place = self._descend(place, span)
             known[span.span_id] = place
@@ -58,8 +58,6 @@ class Trace:
     def _beneath_loop(self, path: list[Observation], repeated: str) -> Place:
         """A loop of parents is cut above its earliest span, wherever the walk came into it."""
         ids = [span.span_id for span in path]
-        for span_id in ids:
-            del self._beneath[span_id]
         first = min(path[ids.index(repeated) :], key=lambda span: (span.start, span.span_id))
         self._beneath[first.span_id] = self._descend(_LOOP, first) if first.facts else _LOOP
         return self.beneath(ids[0])

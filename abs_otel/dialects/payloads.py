@@ -8,7 +8,7 @@ from pydantic_core import from_json
 
 from abs_otel.dialects.values import REDACTED, as_text, loads, maybe_json, tidy
 
-_LONG_NUMBER = re.compile(r"\d{19}")
+_LONG_NUMBER = re.compile("[0-9][0-9]{18}")  # a plain first character is searched for much faster
 _SCALAR = re.compile(r"-?(?:0|[1-9]\d{0,17})(?:\.\d{0,8}[1-9]|\.0)?|true|false|null|True|False|None")
 _LITERAL_LENGTH = 200_000  # Python's parser takes about a hundred times the text in memory
 _OBJECT = re.compile(r"<[\w.]+ object at 0x[0-9a-f]+>")

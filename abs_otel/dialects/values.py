@@ -14,6 +14,7 @@ BLOB_LENGTH = 1000
 _BLOB = re.compile(rf"(?<![A-Za-z0-9+/_-])[A-Za-z0-9+/_-]{{{BLOB_LENGTH},}}={{0,2}}")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _decode = msgspec.json.Decoder().decode
+_decode_leniently = json.JSONDecoder(strict=False).decode
 _encode = msgspec.json.Encoder().encode
 
 
@@ -23,7 +24,7 @@ def loads(text: str) -> Any:
         return _decode(text)
     except ValueError:
         # Senders write NaN and cut emoji in half, which only the standard library accepts.
-        return tidy(json.loads(text, strict=False))
+        return tidy(_decode_leniently(text))
 
 
 def tidy(value: Any) -> Any:

@@ -1,11 +1,14 @@
 """The second stage, keyed by conversation ID: files observations under episodes."""
 
 from collections.abc import Collection, Sequence
+from operator import attrgetter
 
 from abs_otel.engine.gathering import Delivery, Message, Move
 from abs_otel.engine.state import Counted, Episode, EpisodeArchive, remember
 
 EPISODE_SILENCE = 3600 * 10**9
+
+_START, _END, _NUMBER = attrgetter("start"), attrgetter("end"), attrgetter("number")
 
 
 class Docket:
@@ -24,7 +27,8 @@ class Docket:
 
     def is_resumed(self, episode: Episode) -> bool:
         """Whether its ID had an earlier episode, even one that is no longer kept."""
-        siblings = self.of(episode.id)
+        if len(siblings := self.of(episode.id)) == 1:
+            return episode.number > 1
         return any(other.start < episode.start for other in siblings) or all(other.number > 1 for other in siblings)
 
     def file(self, messages: Sequence[Message], now: float) -> list[Delivery]:
@@ -54,12 +58,11 @@ class Docket:
     def _episode_for(self, delivery: Delivery) -> Episode:
         """The episode that the delivery's trace or times belong to. One that bridges a silence joins two."""
         siblings = self.of(delivery.conversation)
-        near = [episode for episode in siblings if delivery.trace_id in episode.traces]
         timed = [each for each in delivery.observations if each.facts and each.start]
-        if near and not timed:
-            return near[0]
-        start = min(each.start for each in timed or delivery.observations)
-        end = max(start, *(each.end for each in timed or delivery.observations))
+        if not timed and (own := next((each for each in siblings if delivery.trace_id in each.traces), None)):
+            return own
+        start = min(map(_START, timed or delivery.observations))
+        end = max(start, max(map(_END, timed or delivery.observations)))
         near = [
             episode
             for episode in siblings
@@ -70,7 +73,7 @@ class Docket:
             number = max((other.number for other in siblings), default=0) + 1
             siblings.append(Episode(self._archive.new_key(), delivery.conversation, number, start, end))
             return siblings[-1]
-        episode, *others = sorted(near, key=lambda each: each.number)
+        episode, *others = sorted(near, key=_NUMBER)
         for other in others:
             self._absorb(episode, other)
         episode.start, episode.end = min(episode.start, start), max(episode.end, end)

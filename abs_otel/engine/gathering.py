@@ -68,16 +68,13 @@ class Gatherer:
 
     def receive(self, observations: Iterable[Observation], now: float) -> list[Message]:
         by_trace: dict[str, list[Observation]] = defaultdict(list)
-        notable = set()
         for each in observations:
             by_trace[each.trace_id].append(each)
-            if each.facts or each.conversation_id or each.session or each.attributes:
-                notable.add(each.trace_id)
         traces = self._archive.traces(by_trace)
         messages: list[Message] = []
         for trace_id, new in by_trace.items():
             if (trace := traces.get(trace_id)) is None:
-                if trace_id not in notable and not self._keep_bystanders:
+                if not (self._keep_bystanders or _is_notable(new)):
                     self._bystanders.add(trace_id, new, now)
                     continue
                 trace = traces[trace_id] = Trace(trace_id)
@@ -106,6 +103,13 @@ class Gatherer:
         if ids:
             return 0 if trace.is_whole else self._timing.settle
         return self._timing.settle * (1 if trace.is_whole else _ROOT_PATIENCE)
+
+
+def _is_notable(observations: list[Observation]) -> bool:
+    for each in observations:  # noqa: SIM110 (a generator costs more than the test)
+        if each.facts or each.conversation_id or each.session or each.attributes:
+            return True
+    return False
 
 
 def _add(trace: Trace, observations: list[Observation]) -> None:

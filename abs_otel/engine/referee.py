@@ -1,6 +1,7 @@
 """The second stage's other half: judges episodes as they change, and declares each verdict once, when it is due."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,6 +19,8 @@ from abs_otel.rules.verdict import Verdict
 _SHORT_CONVERSATION = 200
 _REST_PER_STEP = 0.0005
 _OPENING_LENGTH = 200
+
+_rule_of: Callable[[Verdict | Counted], tuple[str, str, str]] = attrgetter("session", "rule", "matched_by")
 
 
 class Change(Struct, gc=False):
@@ -131,10 +134,11 @@ class Referee:
             if awaits_judge and not self.rulebook.is_sampled(episode.name):
                 continue
             # The step in question is the first offence that has not been declared.
-            before = counted.get(_rule_of(verdict))
-            undeclared = verdict.evidence[before.offences if before else 0 :] or verdict.evidence
-            step = steps[undeclared[0] if undeclared else -1]
-            at = quiet_at(traces_awaited(verdict, step, judgement, ignoring), episode.traces, self._timing.settle)
+            before = counted.get(_rule_of(verdict)) if counted else None
+            undeclared = (before and verdict.evidence[before.offences :]) or verdict.evidence
+            step, at = steps[undeclared[0] if undeclared else -1], NEVER
+            if verdict.verdict == "fail":
+                at = quiet_at(traces_awaited(verdict, step, judgement, ignoring), episode.traces, self._timing.settle)
             episode.rulings.append(Ruling(verdict, at, step.trace_id, step.span_id, awaits_judge))
         words = next((each.content for each in steps if each.actor == "user" and isinstance(each.content, str)), "")
         episode.opening, episode.steps, episode.matches = words[:_OPENING_LENGTH], len(steps), judgement.matches
@@ -147,12 +151,13 @@ def _declare(episode: Episode, now: float, changes: list[Change]) -> float:
     """Declares what is due and new, and returns when the next ruling is due."""
     counted, next_at = _by_rule(episode.counted), NEVER
     for ruling in episode.rulings:
-        verdict = ruling.verdict
         if ruling.awaits_judge:
             continue
         if ruling.at > now and not episode.closed:
-            next_at = min(next_at, ruling.at)
+            if ruling.at < next_at:
+                next_at = ruling.at
             continue
+        verdict = ruling.verdict
         offences = len(verdict.evidence) if verdict.verdict == "fail" and verdict.wait != "close" else 0
         before = counted.get(key := _rule_of(verdict))
         repeat = before is not None and before.verdict == verdict.verdict
@@ -183,9 +188,5 @@ def pending(verdict: Verdict) -> Verdict:
     return replace(verdict, verdict="pending", reason=reason, code="", evidence=())
 
 
-def _rule_of(verdict: Verdict | Counted) -> tuple[str, str, str]:
-    return verdict.session, verdict.rule, verdict.matched_by
-
-
 def _by_rule(counted: list[Counted]) -> dict[tuple[str, str, str], Counted]:
-    return {_rule_of(each): each for each in counted}
+    return {_rule_of(each): each for each in counted} if counted else {}

@@ -1,5 +1,6 @@
 """The running totals that news adds to."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -47,17 +48,20 @@ class Tallies:
         return ((key[1:], tally) for key, tally in self.totals.copy().items() if key[0] == kind)
 
     def add_news(self, news: News, time: float, known_names: dict[str, None]) -> None:
+        ones: list[Key] = []
         for change in news.changes:
             verdict = change.verdict
             key = (VERDICTS, verdict.session, verdict.rule, verdict.type, verdict.verdict, verdict.matched_by)
             if verdict.verdict == "fail":
                 self.add(key, int(not change.repeat), time, change.trace_id)
             else:
-                self.add(key, 1)
+                ones.append(key)
         for episode in news.closed:
-            self.add((CLOSED, "true" if episode.matches else "false"), 1)
+            ones.append((CLOSED, "true" if episode.matches else "false"))
             for kind in episode.gaps:
-                self.add((GAPS, kind), 1)
+                ones.append((GAPS, kind))
+        for each, count in Counter(ones).items():
+            self.add(each, count)
         self.add((OPEN,), news.opened)
         self.add((SET_ASIDE,), news.set_aside)
         names: set[str] = set()

@@ -7,7 +7,7 @@ from msgspec import Struct
 MatchedBy = Literal["attribute", "run", "binding", "similarity"]
 
 
-class Match(Struct, frozen=True, gc=False):
+class Match(Struct, frozen=True, omit_defaults=True, gc=False):
     session: str
     matched_by: MatchedBy
     why: str  # a sentence for people

@@ -55,7 +55,7 @@ class Guards:
 
     def judge(self, conversation: Conversation, match: Match, ask: Ask | None = None) -> list[Verdict]:
         """One verdict for each guard, as if the conversation ended now."""
-        trace = Trace(conversation, ask)
+        trace, session, way = Trace(conversation, ask), match.session, match.matched_by
         verdicts: list[Verdict] = []
         for guard in self._sessions[match.session].guards:
             found = (match.rivals and self._ambiguous(guard, match)) or (guard.blockers and _blocked(guard, verdicts))
@@ -65,8 +65,10 @@ class Guards:
             # Whether a rule is blocked is not known before the end.
             wait = "close" if guard.blockers else found.wait
             evidence = found.evidence or (trace.ending()[1] if found.outcome == "fail" else ())
-            about = (match.session, match.matched_by, guard.name, guard.type)
-            verdicts.append(Verdict(*about, found.outcome, found.reason, found.code, evidence, guard.variable, wait))
+            outcome, reason, code, variable = found.outcome, found.reason, found.code, guard.variable
+            verdicts.append(
+                Verdict(session, way, guard.name, guard.type, outcome, reason, code, evidence, variable, wait)
+            )
         return verdicts
 
     def _ambiguous(self, guard: Guard, match: Match) -> Finding | None:

@@ -1,9 +1,11 @@
 """The text and numbers inside structured content."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import orjson
+
+_TEXT, _LEAVES = frozenset({str}), frozenset({str, int, float})
 
 
 def parsed(content: Any) -> Any:
@@ -16,12 +18,19 @@ def parsed(content: Any) -> Any:
 
 def structured(text: str) -> Any:
     """The object or list of an agent that replies in JSON, or None."""
-    data = parsed(text) if text[:16].lstrip().startswith(("{", "[")) else None
-    return None if isinstance(data, str) else data
+    if text[:1].isalnum() or not text[:16].lstrip().startswith(("{", "[")):
+        return None
+    return None if isinstance(data := parsed(text), str) else data
 
 
-def leaves(data: Any) -> Iterator[tuple[str, Any]]:
+def leaves(data: Any) -> Iterable[tuple[str, Any]]:
     """Each text and number in the data, with the nearest key above it."""
+    if type(data) is dict and _TEXT.issuperset(map(type, data)) and _LEAVES.issuperset(map(type, data.values())):
+        return data.items()
+    return _nested_leaves(data)
+
+
+def _nested_leaves(data: Any) -> Iterator[tuple[str, Any]]:
     stack: list[tuple[str, Any]] = [("", data)]
     while stack:
         key, value = stack.pop()

@@ -91,12 +91,12 @@ class Pick:
                 return NO
             equal = arguments_fit(self.arguments, step)
             fit = min(fit, MAYBE if equal is None else YES if equal else NO)
-        return fit and min(fit, self._verb(trace, index, unshown))
+        return fit if not fit or self.action == step.action.lower() else min(fit, self._verb(trace, index, unshown))
 
     def _verb(self, trace: Trace, index: int, unshown: Fit) -> Fit:
         step = trace.steps[index]
         action = step.action.lower()
-        if self.action is None or self.action == action:
+        if self.action is None:
             return YES
         labelled = self.action in trace.labels.get(index, ())
         if action in EXECUTION:

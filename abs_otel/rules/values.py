@@ -59,16 +59,17 @@ class Variable:
             text, data = data, structured(data)
             if data is None:
                 return list(self.finder.find(text))
-        found = []
+        found: list[str] = []
         for key, value in leaves(data):
             name = fold(key)
             keyed = name in self._keys or (self._tool_keys and (fold(step.target or ""), name) in self._tool_keys)
             # A reply in JSON may hold a question or a note under the key.
             if keyed and (step.action != "says" or self.finder.fits(bare(value))):
-                found.append(bare(value))
+                if value := bare(value):
+                    found.append(value)
             elif isinstance(value, str):
                 found += self.finder.find(value)
-        return [value for value in found if value]
+        return found
 
     def given_by_user(self, trace: Trace, before: int) -> bool:
         """Whether the user named a value before that step, or said what the agent went on to use as one."""
@@ -89,9 +90,11 @@ def variables(session: Session, settings: SessionSettings, bindings: Bindings | 
 
 
 def bare(value: Any) -> str:
+    if isinstance(value, str):
+        return value.strip().removeprefix("#")
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         value = int(value)
-    return as_text(value).strip().removeprefix("#")
+    return as_text(value)
 
 
 def is_whole_placeholder(value: Any) -> bool:
@@ -117,8 +120,7 @@ def searchable(content: Any) -> str:
 def stands_in(value: str, text: str, end: int) -> bool:
     """Whether the value is a whole token of `searchable` text, before `end`."""
     value = value.lower()
-    digits = _unprefixed(value)
-    if _has_token(value, text, end) or (digits != value and _has_token(digits, text, end)):
+    if _has_token(value, text, end) or ((digits := _unprefixed(value)) != value and _has_token(digits, text, end)):
         return True
     # A tool may take the digits alone of what the user wrote as W1234567.
     return value.isdigit() and len(value) > 3 and _has_token(value, text, end, prefixed=True)
@@ -144,9 +146,9 @@ def is_supplied(value: str, trace: Trace, before: int) -> bool:
     if trace.sources is None:
         conversation = trace.conversation
         history = [step.content if step.arguments is None else step.arguments for step in conversation.context]
-        pieces = ["\n".join(map(searchable, (*conversation.system_prompts, *history)))]
+        pieces = ["\n".join(map(searchable, conversation.system_prompts + history))]
         pieces += ["" if step.actor == "assistant" else searchable(step.content) for step in trace.steps]
-        trace.sources = "\n".join(pieces), list(accumulate(len(piece) + 1 for piece in pieces))
+        trace.sources = "\n".join(pieces), list(accumulate([len(piece) + 1 for piece in pieces]))
     text, ends = trace.sources
     return stands_in(value, text, ends[before])
 

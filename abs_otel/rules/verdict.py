@@ -13,7 +13,7 @@ Wait = Literal["nothing", "ancestors", "settle", "close"]
 going quiet; that trace going quiet; the end of the conversation. Other outcomes always wait for the end."""
 
 
-class Verdict(Struct, gc=False):
+class Verdict(Struct, omit_defaults=True, gc=False):
     """Rules judge as if the conversation ended now, and never say `pending`; the engine does, until `wait` is over."""
 
     session: str

@@ -22,7 +22,7 @@ from abs_otel.store.writer import fact, is_outage
 T = TypeVar("T")
 
 # A group stops growing after this long, since its first request waits for its last. Judging takes as long again.
-_GROUP_SECONDS = 0.015
+_GROUP_SECONDS = 0.025
 _TICK_SECONDS = 0.2
 _CHORE_SECONDS = 1.0
 

@@ -36,9 +36,12 @@ class UnboundVariableError(InputError):
         super().__init__(f"unknown variable `{name}`. {hint}")
 
 
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
 def as_text(value: Any) -> str:
     """Text as it is, and anything else as JSON."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) else _to_json(value)
 
 
 def placeholders(value: Any) -> Iterator[str]:

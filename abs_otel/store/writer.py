@@ -112,7 +112,8 @@ class Store:
         self.db.execute(query, (question, packing.encode(answer), episode))
 
     def put_fact(self, name: str, value: float) -> None:
-        self.db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, value))
+        query = "INSERT INTO facts VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = ?2 WHERE value != ?2"
+        self.db.execute(query, (name, value))
 
     def size(self) -> int:
         total = 0

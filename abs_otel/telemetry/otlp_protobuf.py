@@ -80,8 +80,7 @@ def _read_spans(
             continue
         try:
             record.attributes = attributes = dict(map(lookup, raw))
-            if None in attributes:
-                del attributes[None]
+            attributes.pop(None, None)
             if (status := span.status) and status != _STATUS_OK:
                 record.error = wire.parse_status(status).code == _STATUS_ERROR
             if state := span.trace_state:

@@ -46,8 +46,7 @@ class Known(dict[bytes, tuple[Any, Any]]):
 
     def read(self, raw: Iterable[bytes]) -> Attributes:
         attributes = dict(map(self.__getitem__, raw))
-        if None in attributes:
-            del attributes[None]
+        attributes.pop(None, None)
         return attributes
 
     def salvage(self, raw: Iterable[bytes]) -> Attributes:
