@@ -57,6 +57,7 @@ class Ledger:
             # Judged together, a transaction's requests share their queries, and a conversation is judged once.
             if self._observed:
                 self.engine.receive_observed(self._observed, now, news)
+                self._observed = []
             tallies.add_news(news, wall, totals.names)
             if keep_clock or store.db.total_changes != changes:
                 store.add_tallies(tallies)
