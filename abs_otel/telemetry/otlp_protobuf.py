@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from itertools import chain
 from operator import itemgetter
 from typing import Any
 
@@ -18,19 +17,13 @@ _STATUS_OK, _STATUS_ERROR = b"\x18\x01", 2
 _AFTER_KEY_TAG = b"\x0b"
 _DAMAGED = "a record is not valid protobuf"
 
-_Sieve = Callable[[list[bytes]], bool]
-_Begun = tuple[Span, Any, list[bytes]]
-"""A span that has only its IDs, name and times so far, with its message and its attributes' bytes."""
-
 
 def read_request(signal: str, body: bytes, nesting: int, wanted: frozenset[str] | None) -> Batch:
     """Raises DecodeError if the envelope is unreadable."""
     batch, known = Batch([]), known_for(nesting)
-    unwanted = _sieve(wanted) if wanted else None
-    begun: list[_Begun] = []
     resource: Attributes = {}
     before: list[bytes] = []
-    for group in (wire.parse_traces if signal == "traces" else wire.parse_logs)(body).groups:
+    for group in (wire.parse_traces if signal == "traces" else wire.parse_logs)(body).groups[:]:
         scopes = group.scopes[:] or group.old_scopes
         try:
             if (raw := group.resource.attributes[:]) != before:
@@ -41,11 +34,9 @@ def read_request(signal: str, body: bytes, nesting: int, wanted: frozenset[str] 
         for scoped in scopes:
             scope = scoped.scope.name.decode("utf-8", "replace")
             if signal == "traces":
-                _begin_spans(batch, scoped.records, resource, scope, unwanted, begun)
+                _read_spans(batch, scoped.records[:], resource, scope, known, wanted)
             else:
-                _read_logs(batch, scoped.records, resource, scope, known)
-    if begun:
-        _finish_spans(batch, begun, known, unwanted)
+                _read_logs(batch, scoped.records[:], resource, scope, known)
     known.trim()
     return batch
 
@@ -54,15 +45,16 @@ def _reason(error: Exception) -> str:
     return str(error) if isinstance(error, Unusable) else _DAMAGED
 
 
-def _begin_spans(
-    batch: Batch, spans: Any, resource: Attributes, scope: str, unwanted: _Sieve | None, begun: list[_Begun]
+def _read_spans(
+    batch: Batch, spans: list[Any], resource: Attributes, scope: str, known: Known, wanted: frozenset[str] | None
 ) -> None:
-    add = batch.records.append
-    last_trace, trace, sieve = b"", "", unwanted
-    for span in spans[:]:  # a slice is quicker to walk than the container
+    add, lookup = batch.records.append, known.__getitem__
+    unwanted = _sieve(wanted or frozenset())
+    last_trace, trace, sifting = b"", "", False
+    for span in spans:
         if (trace_id := span.trace_id) != last_trace:
             last_trace, trace = trace_id, trace_id.hex() if len(trace_id) == 16 and trace_id != _NO_TRACE else ""
-            sieve = unwanted
+            sifting = bool(wanted)
         span_id, parent_id = span.span_id, span.parent_id
         if not trace or len(span_id) != 8 or span_id == _NO_SPAN:
             reject(batch, NO_ID)
@@ -81,17 +73,11 @@ def _begin_spans(
         add(record)
         if start > LATEST or end > LATEST:
             record.start, record.end = min(start, LATEST), min(end, LATEST)
-        raw = span.attributes[:]
-        record.dropped = dropped = span.dropped + span.dropped_events
-        if sieve is None or dropped or not sieve(raw):
-            begun.append((record, span, raw))
-            sieve = None  # the rest of this trace in this scope is likely to be the agent's too
-
-
-def _finish_spans(batch: Batch, begun: list[_Begun], known: Known, unwanted: _Sieve | None) -> None:
-    known.learn(chain.from_iterable(map(itemgetter(2), begun)))
-    lookup = known.__getitem__
-    for record, span, raw in begun:
+        raw = span.attributes[:]  # a slice is quicker to walk than the container
+        if dropped := span.dropped + span.dropped_events:
+            record.dropped = dropped
+        elif sifting and unwanted(raw):
+            continue
         try:
             record.attributes = attributes = dict(map(lookup, raw))
             attributes.pop(None, None)
@@ -102,14 +88,15 @@ def _finish_spans(batch: Batch, begun: list[_Begun], known: Known, unwanted: _Si
             if events := span.events:
                 _read_events(record, events, known)
         except FAULTS as error:
-            # A span that could have been skipped is no fault, whichever spans it came with.
-            if unwanted is None or record.dropped or not unwanted(raw):
+            if dropped or not wanted or not unwanted(raw):
                 reject(batch, _reason(error))
                 record.attributes = known.salvage(raw)
+        # The rest of an agent's trace in this scope is likely to be the agent's too, and not worth sifting.
+        sifting = False
 
 
 @lru_cache(maxsize=8)
-def _sieve(keys: frozenset[str]) -> _Sieve:
+def _sieve(keys: frozenset[str]) -> Callable[[list[bytes]], bool]:
     """A test that no attribute could have one of the keys, going by its first bytes."""
     encoded = [KeyValue(key=key).SerializeToString() for key in keys]
     head = itemgetter(slice(min(map(len, encoded), default=0)))
@@ -127,7 +114,7 @@ def _read_events(record: Span, raw: Iterable[bytes], known: Known) -> None:
     )
 
 
-def _read_logs(batch: Batch, logs: Any, resource: Attributes, scope: str, known: Known) -> None:
+def _read_logs(batch: Batch, logs: list[Any], resource: Attributes, scope: str, known: Known) -> None:
     add, bodies = batch.records.append, known.bodies
     attributes: Attributes = {}
     before: list[bytes] = []

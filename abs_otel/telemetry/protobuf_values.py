@@ -4,11 +4,9 @@ import math
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
-from itertools import compress
 from typing import Any
 
 from google.protobuf.message import DecodeError
-from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
 from abs_otel.telemetry import wire
 from abs_otel.telemetry.fields import TOO_DEEP, Unusable
@@ -17,11 +15,8 @@ from abs_otel.telemetry.records import UNREADABLE, Attributes
 FAULTS = (Unusable, DecodeError, RecursionError)
 
 # Bytes that outlast a request. More would push other things out of the processor's caches.
-_KEPT = 256 << 10
+_KEPT = 1 << 20
 _ENTRY = 200  # what Python adds to each
-_SHORT = 1500  # longer ones cost more to copy than to parse alone
-_MARK = "\0"
-_DIVIDER = KeyValue(key=_MARK, value=AnyValue(string_value=_MARK)).SerializeToString()
 
 
 class _Values(dict[bytes, Any]):
@@ -54,18 +49,6 @@ class Known(dict[bytes, tuple[Any, Any]]):
         attributes.pop(None, None)
         return attributes
 
-    def learn(self, raw: Iterable[bytes]) -> None:
-        """Parses the new attributes that are text in one go, at a third of the cost. Any others wait their turn."""
-        new = [one for one in set(raw).difference(self) if len(one) < _SHORT]
-        try:
-            columns = wire.parse_columns(joined := _DIVIDER.join(new))
-        except DecodeError:
-            return
-        keys, texts = _divided(columns.keys[:]), _divided(columns.value.texts[:])
-        if len(keys) == len(texts) == len(new):  # unless one of them holds the mark
-            self.update(compress(zip(new, zip(keys, texts, strict=True), strict=True), texts))
-            self._size += len(joined) + len(new) * _ENTRY
-
     def salvage(self, raw: Iterable[bytes]) -> Attributes:
         attributes: Attributes = {UNREADABLE: True}
         for one in raw:
@@ -95,10 +78,6 @@ class Known(dict[bytes, tuple[Any, Any]]):
 
 known_for = lru_cache(maxsize=2)(Known)
 """By the limit on nesting. Threads may share one: an entry that is lost is only parsed again."""
-
-
-def _divided(column: list[bytes]) -> list[str]:
-    return b"".join(column).decode("utf-8", "replace").split(_MARK)
 
 
 def _value(message: Any, nesting: int) -> Any:

@@ -42,9 +42,6 @@ for _level in range(_DEPTH):
 _MESSAGES["Attribute"] = "1 key bytes, 2 value ValueOfAttribute"
 _MESSAGES["ValueOfAttribute"] = _MESSAGES["Value0"].replace("List0", "Items")
 _MESSAGES["Items"] = "1 values *bytes"
-# Messages that are laid end to end merge. So many attributes read as one of these, with all their keys and texts.
-_MESSAGES["Columns"] = "1 keys *bytes, 2 value Texts"
-_MESSAGES["Texts"] = "1 texts *bytes"
 
 
 def _describe() -> descriptor_pb2.FileDescriptorProto:
@@ -76,7 +73,6 @@ def _parser(name: str) -> Any:
 parse_traces = _parser("SpanRequest")
 parse_logs = _parser("LogRequest")
 parse_attribute = _parser("Attribute")
-parse_columns = _parser("Columns")
 parse_value = _parser("Value0")
 parse_event = _parser("Event")
 parse_status = _parser("Status")
