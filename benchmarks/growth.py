@@ -1,12 +1,13 @@
 """How the monitor's CPU grows with the number of sessions and with the length of conversations.
 
-python -m benchmarks.growth [sessions|length]
+python -m benchmarks.growth [sessions|length|paced]
 """
 
 import sys
+import time
 
 from abs_otel.telemetry import otlp
-from benchmarks.load import MAIN, cost, monitor_with
+from benchmarks.load import MAIN, cost, cpu_seconds, monitor_with, send
 from tests.support.spans import calls, chat, result, says, span, user
 from tests.support.traffic import copies
 
@@ -35,18 +36,29 @@ def turns(name, steps, whole_history):
         yield otlp.encode([first, second, span(trace, "root", at=at, conversation=name)])[0]
 
 
-def length():
+def paced_cost(monitor, requests):
+    """One conversation whose turns come so far apart that each is judged at once."""
+    began = cpu_seconds(monitor)
+    for turn, request in enumerate(requests[:-1], 1):
+        send(monitor, [request])
+        time.sleep(turn * 4 * 0.0005)
+    return cpu_seconds(monitor) - began + cost(monitor, requests[-1:], 1)
+
+
+def length(paced=False):
     for label, whole in (("all the history", True), ("only its own turn", False)):
         per_byte = {}
-        for steps, count in ((20, 400), (2000, 2)):
+        for steps, count in ((20, 400), (2000, 1 if paced else 2)):
             requests = [request for n in range(count) for request in turns(f"c{n}", steps, whole)]
             with monitor_with() as monitor:
                 cost(monitor, list(turns("warm-up", 20, whole)), 1)
-                per_byte[steps] = cost(monitor, requests, count, senders=1) / sum(len(body) for _, body in requests)
+                seconds = paced_cost(monitor, requests) if count == 1 else cost(monitor, requests, count, senders=1)
+                per_byte[steps] = seconds / sum(len(body) for _, body in requests)
                 assert len(monitor.conversation("c0")["steps"]) == steps
         print(f"Each call holds {label}: a byte of 2,000 steps costs {per_byte[2000] / per_byte[20]:.2f} of one of 20")
+        print(f"  and a turn {seconds / len(requests) * 1000:.1f} ms")
 
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or ("sessions", "length"):
-        {"sessions": sessions, "length": length}[part]()
+        {"sessions": sessions, "length": length, "paced": lambda: length(paced=True)}[part]()
