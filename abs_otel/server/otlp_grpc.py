@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -45,7 +45,9 @@ def grpc_server(intake: Intake, access: Access) -> grpc.aio.Server:
                 trailers.append(("google.rpc.retryinfo-bin", answers.RETRY_INFO.SerializeToString()))
             code, message = answers.CODES[refusal.reason][1], str(refusal)
         # Not within the handler: gRPC keeps what it raises in a cycle, and the refusal's traceback holds the body.
-        return await context.abort(code, message, tuple(trailers))
+        with suppress(grpc.aio.InternalError):  # gRPC may have ended the call itself, as it does for the size
+            await context.abort(code, message, tuple(trailers))
+        return b""
 
     # Declared as a stream, which is the same on the wire, so that a call can be refused before its body is read.
     handlers = [

@@ -1,8 +1,10 @@
 """Past a limit, the refusal is clear, memory stays bounded, and no verdict is a false pass."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
+import grpc
 import pytest
 
 from abs_otel.engine import tallies
@@ -19,7 +21,7 @@ from tests.faults.wires import (
     on_linux,
     read_to_end,
 )
-from tests.support.monitor import running_monitor, wait_for
+from tests.support.monitor import GRPC_METHODS, running_monitor, wait_for
 from tests.support.spans import SESSION, calls, chat, outcomes, project, result, says, span, turn, user
 
 RESOURCE_EXHAUSTED = 8
@@ -41,6 +43,19 @@ def test_a_gigabyte_of_compressed_zeros_is_refused_under_a_memory_cap(monitor):
         assert (answer.status_code, b"monitor.limits.request_size" in answer.content) == (413, True)
         call.start(gzip_bomb(900), "gzip")
         assert call.status() == RESOURCE_EXHAUSTED
+
+
+def test_calls_that_grpc_itself_ends_for_their_size_log_no_crash(tmp_path):
+    with (
+        running_monitor(tmp_path, project(tmp_path, more_config="limits: {request_size: 100KiB}")) as monitor,
+        grpc.insecure_channel(monitor.grpc, compression=grpc.Compression.Gzip) as channel,
+        ThreadPoolExecutor(8) as pool,
+    ):
+        # Many, since the monitor's own refusal loses the race only now and then.
+        call = channel.unary_unary(GRPC_METHODS["traces"]).future
+        codes = pool.map(lambda _: call(bytes(200_000), 60).code(), range(600))
+        assert set(codes) == {grpc.StatusCode.RESOURCE_EXHAUSTED}
+        assert "Traceback" not in monitor.log
 
 
 def test_a_body_that_is_announced_as_too_large_is_refused_unread(monitor):
