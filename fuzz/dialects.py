@@ -59,7 +59,7 @@ def changed(value, chance):
     if isinstance(value, str) and value:
         try:
             return swap_one_value(json.loads(value), chance).decode()
-        except ValueError:
+        except (ValueError, RecursionError):
             return value[: chance.randrange(len(value))]
     return chance.choice(VALUES)
 
