@@ -6,6 +6,7 @@ python -m benchmarks.growth [sessions|length|paced]
 import sys
 import time
 
+from abs_otel.engine.referee import _REST_PER_STEP
 from abs_otel.telemetry import otlp
 from benchmarks.load import MAIN, cost, cpu_seconds, monitor_with, send
 from tests.support.spans import calls, chat, result, says, span, user
@@ -41,7 +42,7 @@ def paced_cost(monitor, requests):
     began = cpu_seconds(monitor)
     for turn, request in enumerate(requests[:-1], 1):
         send(monitor, [request])
-        time.sleep(turn * 4 * 0.0005)
+        time.sleep(turn * 4 * _REST_PER_STEP)
     return cpu_seconds(monitor) - began + cost(monitor, requests[-1:], 1)
 
 
@@ -52,7 +53,10 @@ def length(paced=False):
             requests = [request for n in range(count) for request in turns(f"c{n}", steps, whole)]
             with monitor_with() as monitor:
                 cost(monitor, list(turns("warm-up", 20, whole)), 1)
-                seconds = paced_cost(monitor, requests) if count == 1 else cost(monitor, requests, count, senders=1)
+                if paced and steps == 2000:
+                    seconds = paced_cost(monitor, requests)
+                else:
+                    seconds = cost(monitor, requests, count, senders=1)
                 per_byte[steps] = seconds / sum(len(body) for _, body in requests)
                 assert len(monitor.conversation("c0")["steps"]) == steps
         print(f"Each call holds {label}: a byte of 2,000 steps costs {per_byte[2000] / per_byte[20]:.2f} of one of 20")
