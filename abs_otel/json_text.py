@@ -1,6 +1,6 @@
 """JSON as senders write it: with NaN, raw line breaks in strings, and emoji that a length limit cut in half.
 
-Only the standard library's parser takes all three.
+Only the standard library's parser takes all three, and msgspec's is several times as fast on the rest.
 """
 
 import json
@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
+_decode_valid = msgspec.json.Decoder().decode
 _STRICT = json.JSONDecoder(parse_constant=_DECODER.parse_constant)
 # Half a surrogate pair can be neither stored nor sent on. Whole pairs are matched so that they miss the group.
 _SURROGATES = re.compile(r"\\u(?<![^\\]\\\\u)[dD](?:[89abAB]..\\+u[dD][c-fC-F]..|([89a-fA-F]..))")
@@ -17,7 +18,10 @@ _SURROGATES = re.compile(r"\\u(?<![^\\]\\\\u)[dD](?:[89abAB]..\\+u[dD][c-fC-F]..
 
 def loads(text: str) -> Any:
     """Raises ValueError, or RecursionError for extreme nesting."""
-    return _DECODER.decode(_SURROGATES.sub(lambda found: r"\ufffd" if found[1] else found[0], text))
+    try:
+        return _decode_valid(text)
+    except ValueError:
+        return _DECODER.decode(_SURROGATES.sub(lambda found: r"\ufffd" if found[1] else found[0], text))
 
 
 def if_valid(value: Any) -> Any:

@@ -2,5 +2,6 @@
 
 from abs_otel.conversation.assembly import assemble
 from abs_otel.conversation.handoffs import handoff_target
+from abs_otel.conversation.incremental import IncrementalAssembly
 
-__all__ = ["assemble", "handoff_target"]
+__all__ = ["IncrementalAssembly", "assemble", "handoff_target"]

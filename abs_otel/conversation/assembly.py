@@ -9,20 +9,20 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
-from abs_otel.conversation import clock_skew, reply_choices
+from abs_otel.conversation import clock_skew, reply_choices, side_calls
 from abs_otel.conversation.call_pairing import pair
-from abs_otel.conversation.gap_placement import CALLS, EVERYTHING, NOTHING, TEXTS, USERS, agent_of, new_gap, placed
+from abs_otel.conversation.gap_placement import CALLS, EVERYTHING, NOTHING, agent_of, new_gap, placed
 from abs_otel.conversation.handoffs import Handoffs
 from abs_otel.conversation.observation_index import ObservationIndex
-from abs_otel.conversation.side_calls import without_side_calls
 from abs_otel.conversation.sign_accounting import SignAccounting
+from abs_otel.conversation.source_gaps import source_gaps
 from abs_otel.conversation.step_writer import StepWriter
 from abs_otel.conversation.thread import Thread
 from abs_otel.conversation.tool_runs import distinct_runs
 from abs_otel.conversation.unseen_turns import unseen_turns
-from abs_otel.conversation.working_types import NEVER, Entry, Inference, Run, TimedGap
+from abs_otel.conversation.working_types import NEVER, Entry, Inference, TimedGap
 from abs_otel.dialects.common.observations import CALL, Observation
-from abs_otel.model import Conversation
+from abs_otel.model import Conversation, Step
 from abs_otel.names import fold
 from abs_otel.spec.settings import MonitorSettings
 
@@ -41,106 +41,141 @@ def assemble(
 
     Without an ID, or in a `resumed` episode of a reused one, earlier turns in the history are context and not steps.
     """
-    handoffs, limits = Handoffs(settings.handoffs), settings.limits
-    conversation = Conversation(id, [], identified=identified)
-    index = _index(conversation, list(observations), handoffs)
-    runs, keys = distinct_runs(index.runs)
-    gaps = reply_choices.resolve(index.inferences, runs)
-    thread, inner = _threads(index, runs, keys, handoffs, gaps)
-
-    earlier = thread.earlier_turns if resumed or not identified else 0
-    entries = thread.entries[earlier:]
-    if runs:
-        calls = [entry for group in (entries, *inner.values()) for entry in group if entry.part.kind >= CALL]
-        unrequested = pair(calls, runs, index.inferences, handoffs)
-        entries = _with_unrequested(entries, inner, unrequested)
-        _name_targets(entries, index.inferences)
-    accounting = SignAccounting(index, [*thread.entries[:earlier], *entries, *chain.from_iterable(inner.values())])
-    gaps += accounting.gaps(gaps)
-    gaps = [gap for gap in gaps if gap.missing or gap.inference is None]
-    conversation.unread = list(dict.fromkeys(accounting.unread))[:_MOST_UNREAD]
-
-    writer = StepWriter(inner, limits.nesting)
-    writer.write(entries)
-    while inner:  # of a tool that the framework ran twice for one call
-        writer.write(inner.pop(next(iter(inner))), messages=False)
-    if index.stated:
-        writer.state(index.stated)
-    gaps += writer.gaps
-    if runs and not index.inferences:
-        stated = {fact.actor for _, fact, _ in index.stated if fact.content is not None}
-        if unseen := (USERS | TEXTS).difference(stated):
-            gaps.append(TimedGap("no_model_calls", unseen, 0, NEVER))
-    elif not accounting.has_calls and index.inferences and all(each.whole_run for each in index.inferences):
-        gaps.append(TimedGap("no_model_calls", CALLS, 0, NEVER))
-    if not (identified or earlier) and _may_be_one_turn(index):
-        gaps += [TimedGap("other_turns", EVERYTHING, edge, edge) for edge in (0, NEVER)]
-    gaps += unseen_turns(index.inferences, thread, "unseen_turn" if identified and not resumed else "other_turns")
-    gaps += _flaws(index, thread, identified)
-    conversation.steps = writer.steps
-    conversation.gaps = placed(gaps, writer.steps, writer.orders)
-    if earlier:
-        context = StepWriter({}, limits.nesting)
-        context.write(thread.entries[:earlier])
-        conversation.context = context.steps
-        conversation.gaps.insert(0, new_gap("earlier_turns", EVERYTHING, 0, 0))
-    if len(writer.steps) > limits.steps:
-        _cut_off(conversation, limits.steps)
-    prompts = [text for inference in index.inferences for text in inference.call.system]
-    conversation.system_prompts = list(dict.fromkeys(prompts + thread.prompts))
-    return conversation
+    return Assembly(list(observations), settings, identified and not resumed).conversation(id, identified)
 
 
-def _index(conversation: Conversation, observations: Sequence[Observation], handoffs: Handoffs) -> ObservationIndex:
-    index = ObservationIndex(observations, handoffs)
-    index.describe(conversation)
-    if len(conversation.services) > 1 and (moved := clock_skew.within_traces(observations)) is not observations:
-        index = ObservationIndex(observations := moved, handoffs)
-    if len(index.traces) > 1 and (reordered := clock_skew.across_traces(observations, index.inferences)):
-        index = ObservationIndex(reordered, handoffs)
-    return index
+class Assembly:
+    """Some traces as steps, after those of the assembly `before`. Whether that is right, `seal.py` decides."""
 
+    def __init__(
+        self,
+        observations: Sequence[Observation],
+        settings: MonitorSettings,
+        history_is_steps: bool,
+        before: "Assembly | None" = None,
+    ) -> None:
+        self._limits, self._history_is_steps = settings.limits, history_is_steps
+        self._handoffs: Handoffs = before._handoffs if before else Handoffs(settings.handoffs)
+        self._gaps: list[TimedGap] = [*before._gaps] if before else []
 
-def _threads(
-    index: ObservationIndex, runs: list[Run], keys: dict[int, int], handoffs: Handoffs, gaps: list[TimedGap]
-) -> tuple[Thread, dict[int, list[Entry]]]:
-    """The conversation's own thread, and the entries beneath each tool. Adds the `gaps` in them all."""
-    main: list[Inference] = []
-    beneath: dict[int, list[Inference]] = defaultdict(list)
-    for inference in index.inferences:
-        place = inference.place
-        if place.owner is not None:
-            beneath[keys.get(id(place.owner), -1)].append(inference)
-        elif place.in_guardrail:
-            beneath[-1].append(inference)
-        else:
-            main.append(inference)
-    main, side_calls = without_side_calls(main, handoffs)
-    gaps += [TimedGap("side_call", NOTHING, side_call.start, side_call.start) for side_call in side_calls]
-    beneath.pop(-1, None)
-    inner: dict[int, list[Entry]] = {}
-    for owner, inferences in beneath.items():
-        work = Thread(handoffs, owner)
-        for inference in inferences:
-            work.add(inference)
-        inner[owner] = [entry for entry in work.entries if entry.part.kind == CALL]
-        gaps += [replace(gap, missing=CALLS) for gap in work.finish() if gap.inference]
-    owners = {*beneath, *(run.owner for run in runs)}
-    for run in runs:
-        run.owns = id(run.seen) in owners
-    elsewhere = {(entry.part.name, entry.part.id) for entries in inner.values() for entry in entries}
-    thread = Thread(handoffs, 0, elsewhere)
-    for inference in main:
-        thread.add(inference)
-    gaps += thread.finish()
-    return thread, inner
+        # Of these traces alone.
+        self.observations = observations
+        self.is_open_ended = False  # a later turn may change what was made of them
+        self.own = own = self._index(observations, before)
+        self.runs, keys = distinct_runs(own.runs)
+        gaps, is_open = reply_choices.resolve(own.inferences, self.runs)
+        self._gaps += gaps
+        self.is_open_ended |= is_open
+        known = len(before.thread.entries) if before else 0
+        inner = self._lay_threads(keys, before)
+        self._earlier = 0 if history_is_steps else self.thread.earlier_turns
+        entries = self._pair(self.thread.entries[max(known, self._earlier) :], inner)
 
+        # With the earlier ones.
+        self.index: ObservationIndex = own.after(before.index) if before else own
+        self._entries: list[Entry] = [*(before._entries if before else self.thread.entries[: self._earlier]), *entries]
+        self._entries += chain.from_iterable(inner.values())
+        self.writer: StepWriter = StepWriter(inner, self._limits.nesting, before.writer if before else None)
+        self._write(entries, inner, before)
 
-def _may_be_one_turn(index: ObservationIndex) -> bool:
-    """Of a trace with no ID. One whose history shows no earlier turn is taken as whole, unless it hints at an ID."""
-    calls = [inference.call for inference in index.inferences if not inference.whole_run]
-    has_history = any(call.input and not call.input[0].hidden and not call.compacted for call in calls)
-    return index.has_unknown_id() or not (has_history or any(fact.actor == "user" for _, fact, _ in index.stated))
+    def conversation(self, id: str, identified: bool) -> Conversation:
+        index, thread, steps = self.index, self.thread, self.steps
+        gaps = [*self._gaps, *thread.finish()]
+        accounting = SignAccounting(index, self._entries)
+        gaps = accounting.gaps(gaps)
+        gaps += source_gaps(index, thread, accounting.has_calls, identified, bool(self._earlier))
+        gaps += unseen_turns(index.inferences, thread, "unseen_turn" if self._history_is_steps else "other_turns")
+        conversation = replace(
+            self._description,
+            id=id,
+            steps=steps,
+            gaps=placed(gaps, steps, self._orders),
+            context=self._context,
+            system_prompts=list(dict.fromkeys([*self._prompts, *thread.prompts])),
+            identified=identified,
+            unread=list(dict.fromkeys(accounting.unread))[:_MOST_UNREAD],
+        )
+        if self._earlier:
+            conversation.gaps.insert(0, new_gap("earlier_turns", EVERYTHING, 0, 0))
+        if len(steps) > self._limits.steps:
+            _cut_off(conversation, self._limits.steps)
+        return conversation
+
+    def _index(self, observations: Sequence[Observation], before: "Assembly | None") -> ObservationIndex:
+        index = ObservationIndex(observations, self._handoffs)
+        self._description: Conversation = index.describe(before._description if before else Conversation("", []))
+        has_services = len(self._description.services) > 1
+        if has_services and (moved := clock_skew.within_traces(observations)) is not observations:
+            index = ObservationIndex(observations := moved, self._handoffs)
+        if len(index.traces) > 1 and (reordered := clock_skew.across_traces(observations, index.inferences)):
+            index = ObservationIndex(reordered, self._handoffs)
+            index.looks_afar = True
+        self._prompts: dict[str, None] = dict(before._prompts) if before else {}
+        self._prompts.update((text, None) for inference in index.inferences for text in inference.call.system)
+        return index
+
+    def _lay_threads(self, keys: dict[int, int], before: "Assembly | None") -> dict[int, list[Entry]]:
+        """The conversation's own thread. Returns the entries beneath each tool."""
+        main: list[Inference] = []
+        beneath: dict[int, list[Inference]] = defaultdict(list)
+        for inference in self.own.inferences:
+            place = inference.place
+            if place.owner is not None:
+                beneath[keys.get(id(place.owner), -1)].append(inference)
+            elif not place.in_guardrail:
+                main.append(inference)
+        self._main_prompts: set[tuple[str, ...]] = set(before._main_prompts) if before else set()
+        if suspects := side_calls.suspects(main, self._main_prompts):
+            main, beside = side_calls.separate(main, suspects, self._handoffs)
+            self._gaps += [TimedGap("side_call", NOTHING, each.start, each.start) for each in beside]
+            self.own.looks_afar = True
+        beneath.pop(-1, None)
+        inner: dict[int, list[Entry]] = {}
+        for owner, inferences in beneath.items():
+            work = Thread(self._handoffs, owner)
+            for inference in inferences:
+                work.add(inference)
+            inner[owner] = [entry for entry in work.entries if entry.part.kind == CALL]
+            self._gaps += [replace(gap, missing=CALLS) for gap in work.finish() if gap.inference]
+        owners = {*beneath, *(run.owner for run in self.runs)}
+        for run in self.runs:
+            run.owns = id(run.seen) in owners
+        self.inner_calls = {(entry.part.name, entry.part.id) for entries in inner.values() for entry in entries}
+        self.thread: Thread = before.thread.fork() if before else Thread(self._handoffs)
+        self.thread.elsewhere |= self.inner_calls
+        for inference in main:
+            self.thread.add(inference)
+        return inner
+
+    def _pair(self, entries: list[Entry], inner: dict[int, list[Entry]]) -> list[Entry]:
+        self.calls = [entry for group in (entries, *inner.values()) for entry in group if entry.part.kind >= CALL]
+        self.unrequested: list[Entry] = []
+        if not self.runs:
+            return entries
+        # The thread of a later turn must find its entries as it left them.
+        orphans = [entry for entry in self.calls if entry.part.kind != CALL]
+        target = entries[-1].target if entries else None
+        self.unrequested = pair(self.calls, self.runs, self.own.inferences, self._handoffs)
+        self.is_open_ended |= any(entry.run for entry in orphans) or bool(entries and entries[-1].target != target)
+        entries = _with_unrequested(entries, inner, self.unrequested)
+        self.is_open_ended |= not _name_targets(entries, self.own.inferences)
+        return entries
+
+    def _write(self, entries: list[Entry], inner: dict[int, list[Entry]], before: "Assembly | None") -> None:
+        writer = self.writer
+        self.is_open_ended |= not writer.write(entries) or bool(inner)
+        while inner:  # of a tool that the framework ran twice for one call
+            writer.write(inner.pop(next(iter(inner))), messages=False)
+        if self.own.stated:
+            writer.state(self.own.stated)
+        self._gaps += writer.gaps
+        self.steps: list[Step] = before.steps + writer.steps if before else writer.steps
+        self._orders: list[int] = before._orders + writer.orders if before else writer.orders
+        self._context: list[Step] = before._context if before else []
+        if self._earlier and not before:
+            context = StepWriter({}, self._limits.nesting)
+            context.write(self.thread.entries[: self._earlier])
+            self._context = context.steps
 
 
 def _with_unrequested(entries: list[Entry], inner: dict[int, list[Entry]], unrequested: list[Entry]) -> list[Entry]:
@@ -156,9 +191,9 @@ def _with_unrequested(entries: list[Entry], inner: dict[int, list[Entry]], unreq
     return list(merge(entries, by_owner[0], key=order))
 
 
-def _name_targets(entries: list[Entry], inferences: list[Inference]) -> None:
-    """A hand-off whose arguments do not show went to the agent that speaks next."""
-    end = NEVER
+def _name_targets(entries: list[Entry], inferences: list[Inference]) -> bool:
+    """A hand-off whose arguments do not show went to the agent that speaks next. False if one may yet speak."""
+    end, is_final = NEVER, True
     for entry in reversed(entries):
         if entry.target is None or entry.run is None:
             continue
@@ -171,27 +206,13 @@ def _name_targets(entries: list[Entry], inferences: list[Inference]) -> None:
                 if known and fold(agent := agent_of(inference)) != source:
                     entry.target = agent
                     break
+            else:
+                is_final &= at + 2 <= len(inferences)
         end = start
-
-
-def _flaws(index: ObservationIndex, thread: Thread, identified: bool) -> list[TimedGap]:
-    gaps = []
-    for seen, kind in index.flaws:
-        if kind == "missing_records":
-            gaps.append(TimedGap(kind, EVERYTHING, 0, NEVER))
-        elif kind != "sampled":
-            # What a model call lost with its attributes has a gap of its own.
-            gaps.append(TimedGap(kind, EVERYTHING if kind == "unreadable" else NOTHING, seen.start - 1, seen.end))
-    if identified and any(kind == "sampled" for _, kind in index.flaws):
-        # Sampling drops whole traces, and a history that reaches back shows what they held.
-        linked = {inference.seen.trace_id for inference in index.inferences}
-        linked -= {inference.seen.trace_id for inference in thread.unlinked}
-        edges = [trace.start - 1 for trace_id, trace in index.traces.items() if trace_id not in linked]
-        gaps += [TimedGap("sampled", EVERYTHING, edge, edge) for edge in (*edges, NEVER)]
-    return gaps
+    return is_final
 
 
 def _cut_off(conversation: Conversation, limit: int) -> None:
-    del conversation.steps[limit:]
+    conversation.steps = conversation.steps[:limit]
     kept = (replace(old, end=min(old.end, limit)) for old in conversation.gaps if old.start <= limit)
     conversation.gaps = [*kept, new_gap("limit", EVERYTHING, limit, limit)]

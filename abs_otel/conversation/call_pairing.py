@@ -14,15 +14,15 @@ from abs_otel.dialects import blocked_calls
 from abs_otel.dialects.common.observations import CALL, RESULT, Part
 from abs_otel.names import fold
 
-_CHOICES = 32  # at each end of the waiting calls, which keeps the work linear
+CHOICES = 32  # at each end of the waiting calls, which keeps the work linear
 
 
 def pair(calls: list[Entry], runs: list[Run], inferences: list[Inference], handoffs: Handoffs) -> list[Entry]:
     """Returns the new entries, in time order."""
-    denials = [run for run in runs if run.seen.convention == blocked_calls.DIALECT.name]
+    denials = [run for run in runs if is_denial(run)]
     if not denials:
         return _pair(calls, runs, inferences, handoffs)
-    new = _pair(calls, [run for run in runs if run.seen.convention != blocked_calls.DIALECT.name], inferences, handoffs)
+    new = _pair(calls, [run for run in runs if not is_denial(run)], inferences, handoffs)
     starts = [inference.start for inference in inferences]
     for denial in denials:
         entry = _denied_call(denial, [*calls, *new], starts)
@@ -33,6 +33,10 @@ def pair(calls: list[Entry], runs: list[Run], inferences: list[Inference], hando
         else:  # the framework has a span of its own for the call
             entry.run.tool = replace(entry.run.tool, denial=denial.tool.denial)
     return sorted(new, key=attrgetter("order"))
+
+
+def is_denial(run: Run) -> bool:
+    return run.seen.convention == blocked_calls.DIALECT.name
 
 
 def _denied_call(denial: Run, entries: list[Entry], starts: list[int]) -> Entry | None:
@@ -78,9 +82,9 @@ def _pair(calls: list[Entry], runs: list[Run], inferences: list[Inference], hand
         start = run.seen.start
         while upcoming and upcoming[-1].since <= start:
             waiting.append(upcoming.pop())
-        if len(waiting) > 2 * _CHOICES:
-            choices = waiting[:_CHOICES] + waiting[-_CHOICES:]
-            waiting[:_CHOICES] = [e for e in waiting[:_CHOICES] if e.run is None and e.until >= start]
+        if len(waiting) > 2 * CHOICES:
+            choices = waiting[:CHOICES] + waiting[-CHOICES:]
+            waiting[:CHOICES] = [e for e in waiting[:CHOICES] if e.run is None and e.until >= start]
         else:
             choices = waiting = [entry for entry in waiting if entry.run is None and entry.until >= start]
         # A log record is written after its call began, and another service's clock may be behind.
@@ -111,7 +115,7 @@ def _pair_ahead(own: Entry, calls: list[Entry], starts: list[int], handoffs: Han
     if run is None or following == len(starts):
         return False
     at = bisect_left(calls, starts[following], key=attrgetter("since"))
-    for entry in calls[at : at + _CHOICES]:
+    for entry in calls[at : at + CHOICES]:
         free = entry.run is None and entry.since == starts[following] and entry.seen.trace_id == run.seen.trace_id
         if free and _may_pair(entry, run) and _is_same_call(entry.part.name, entry.part.text, run):
             _attach(entry, run, handoffs)
@@ -132,8 +136,8 @@ def _by_id(candidates: list[Entry], run: Run, starts: list[int], handoffs: Hando
     tool, start = run.tool, run.seen.start
     if len(candidates) > 1:  # IDs repeat: the nearest reply before the run has the one
         at = bisect_right(candidates, start, key=attrgetter("since"))
-        near = candidates[max(at - _CHOICES, 0) : at]
-        if len(candidates) > _CHOICES and not candidates[0].requested:
+        near = candidates[max(at - CHOICES, 0) : at]
+        if len(candidates) > CHOICES and not candidates[0].requested:
             near = [*near, *(entry for entry in candidates[:at] if entry.run is None and not entry.requested)]
         free = [entry for entry in near if entry.run is None and entry.until >= start and _may_pair(entry, run)]
         found = _by_name(free, run)

@@ -40,11 +40,7 @@ def _shift(child: Observation, parent: Observation, inherited: int) -> int:
 
 def across_traces(observations: Sequence[Observation], inferences: list[Inference]) -> list[Observation] | None:
     """Moves a turn after the one that its history continues. None if all are in order."""
-    firsts: dict[str, Inference] = {}
-    for inference in inferences:
-        if inference.call.input and inference.place.owner is None:
-            firsts.setdefault(inference.seen.trace_id, inference)
-    turns = list(firsts.values())
+    turns = openings(inferences)
     if not any(_continues(early, late) for early, late in pairwise(turns)):
         return None
     for at in range(1, len(turns)):
@@ -63,13 +59,28 @@ def across_traces(observations: Sequence[Observation], inferences: list[Inferenc
     return [_moved(seen, shifts.get(seen.trace_id, 0)) for seen in observations]
 
 
+def openings(inferences: list[Inference]) -> list[Inference]:
+    """Each trace's first model call with a history."""
+    firsts: dict[str, Inference] = {}
+    for inference in inferences:
+        if inference.call.input and inference.place.owner is None:
+            firsts.setdefault(inference.seen.trace_id, inference)
+    return list(firsts.values())
+
+
+def may_continue(one: Inference, other: Inference) -> bool:
+    """Whether the first one's history holds the other's input, and more."""
+    history, request = one.call.input or (), other.call.input or ()
+    return 0 < len(request) < len(history) and history[0] == request[0] and history[len(request) - 1] == request[-1]
+
+
 def _continues(one: Inference, other: Inference) -> bool:
     """Whether the first one's history holds the other's input and reply."""
     history, request, reply = one.call.input, other.call.input, other.call.output
-    if not (history and request and reply) or len(history) <= len(request) or reply[0].hidden:
+    if not (history and request and reply and may_continue(one, other)) or reply[0].hidden:
         return False
     said, repeated = reply[0], history[len(request)]
-    if history[0] != request[0] or history[len(request) - 1] != request[-1] or said.kind != repeated.kind:
+    if said.kind != repeated.kind:
         return False
     if said.kind != CALL:
         return said.text == repeated.text

@@ -24,6 +24,8 @@ def agent_of(inference: Inference) -> str:
 
 def placed(timed: list[TimedGap], steps: list[Step], orders: list[int]) -> list[Gap]:
     """As gaps between steps, given each step's time. Neighbours of one kind become one."""
+    if not timed:
+        return []
     indexes = {id(step): at for at, step in enumerate(steps)}
     spans = []
     for gap in timed:

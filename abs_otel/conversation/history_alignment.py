@@ -2,10 +2,11 @@
 
 from bisect import bisect_left
 from collections import defaultdict
+from copy import copy
 
 from msgspec.structs import replace
 
-from abs_otel.conversation.working_types import Entry, Inference
+from abs_otel.conversation.working_types import NEVER, Entry, Inference
 from abs_otel.dialects.common.observations import ASSISTANT, CALL, RESULT, USER, Part
 from abs_otel.json_text import maybe_json
 
@@ -16,8 +17,6 @@ _FOUND = -1  # keys a call by the ID or the name that its result would give
 class History:
     """A cursor that only moves forwards, since equal text is no proof of a repeat but position is."""
 
-    __slots__ = ("_index", "_indexed", "cursor", "entries", "first", "number", "passed", "unanswered")
-
     def __init__(self, entries: list[Entry]) -> None:
         self.entries = entries
         self.cursor = 0
@@ -25,8 +24,27 @@ class History:
         self.first = -1  # the position of its first entry
         self.passed = -1  # of its last entry that is not the user's
         self.unanswered: list[Entry] = []
-        self._index: dict[_Key, list[int]] = defaultdict(list)  # built only when a part is not at the cursor
+        self.changed_from = NEVER
+        self._index: dict[_Key, tuple[int, ...]] = {}  # built only when a part is not at the cursor
         self._indexed = 0
+        self._shared = 0  # entries that are also those of the history that this is a fork of
+        self._marks: list[tuple[Entry, int, int]] = []  # theirs, as they were
+
+    def fork(self, entries: list[Entry]) -> "History":
+        fork = copy(self)
+        fork.entries, fork.unanswered, fork._index = entries, self.unanswered.copy(), self._index.copy()
+        fork.changed_from, fork._shared, fork._marks = NEVER, len(entries), []
+        return fork
+
+    def undo(self) -> None:
+        while self._marks:
+            entry, claimed, answered = self._marks.pop()
+            entry.claimed, entry.answered = claimed, answered
+
+    def change(self, entry: Entry) -> Entry:
+        """To be called on an entry whose step will be another."""
+        self.changed_from = min(self.changed_from, entry.position)
+        return entry
 
     def restart(self, parts: tuple[Part, ...], trace_id: str, latest: Entry | None, more: bool) -> None:
         """Begins a history that does not extend the last. `more` says that a user's message follows `parts`."""
@@ -67,8 +85,9 @@ class History:
         return None
 
     def claim(self, entry: Entry) -> None:
+        if (position := entry.position) < self._shared:
+            self._marks.append((entry, entry.claimed, entry.answered))
         entry.claimed = self.number
-        position = entry.position
         if self.first < 0:
             self.first = position
         if position >= self.cursor:
@@ -140,9 +159,11 @@ class History:
         entry = self._asker(part)
         if entry is None:
             return False
+        if entry.position < self._shared:
+            self._marks.append((entry, entry.claimed, entry.answered))
         entry.answered = self.number
         if entry.part.kind == CALL and (entry.result is None or (entry.result.hidden and not part.hidden)):
-            entry.result = part
+            self.change(entry).result = part
             if entry.answer is None:
                 entry.answer, entry.until = inference, min(entry.until, inference.start)
         return True
@@ -184,16 +205,16 @@ class History:
             entry.part = replace(known, id=known.id or part.id, text=known.text or part.text)
         else:
             return
-        if entry.position < self._indexed:
+        if self.change(entry).position < self._indexed:
             for key in set(_keys(entry)):
-                positions = self._index[key]
+                positions = self._index.get(key, ())
                 at = bisect_left(positions, entry.position)
-                if positions[at : at + 1] != [entry.position]:
-                    positions.insert(at, entry.position)
+                if positions[at : at + 1] != (entry.position,):
+                    self._index[key] = (*positions[:at], entry.position, *positions[at:])
 
     def remove_last(self) -> None:
         """Only for an entry that has no text, which is never indexed."""
-        self.entries.pop()
+        self.change(self.entries.pop())
         self._indexed = min(self._indexed, len(self.entries))
         self.cursor = min(self.cursor, len(self.entries))
 
@@ -219,13 +240,13 @@ class History:
 
         return tuple(sorted(parts, key=rank))
 
-    def _positions(self, key: _Key) -> list[int]:
+    def _positions(self, key: _Key) -> tuple[int, ...]:
         index = self._index
         for entry in self.entries[self._indexed :]:
             for its in _keys(entry):
-                index[its].append(entry.position)
+                index[its] = (*index.get(its, ()), entry.position)
         self._indexed = len(self.entries)
-        return index.get(key) or []
+        return index.get(key, ())
 
 
 def _keys(entry: Entry) -> list[_Key]:

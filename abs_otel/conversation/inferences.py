@@ -119,11 +119,14 @@ def with_agents(inferences: list[Inference], agents: list[Inference]) -> list[In
     return inferences
 
 
-def complete_replies(inferences: list[Inference], agents: list[Inference], handoffs: Handoffs) -> None:
-    """Gives an agent's last words to its last model call, where that shows no reply or only a hand-off."""
+def complete_replies(inferences: list[Inference], agents: list[Inference], handoffs: Handoffs) -> bool:
+    """Gives an agent's last words to its last model call, where that shows no reply or only a hand-off.
+
+    Returns whether there was such a call.
+    """
     lacking = [each for each in inferences if not each.whole_run and _lacks_words(each.call.output, handoffs)]
     if not lacking:
-        return
+        return False
     said = {part.text for each in inferences for part in each.call.output or ()}
     starts = [each.start for each in inferences]
     for agent in sorted(agents, key=lambda agent: (agent.end, agent.seen.span_id)):
@@ -140,6 +143,7 @@ def complete_replies(inferences: list[Inference], agents: list[Inference], hando
         ):
             last.call = replace(last.call, output=(*words, *(last.call.output or ())))
             said.add(words[0].text)
+    return True
 
 
 def _lacks_words(output: tuple[Part, ...] | None, handoffs: Handoffs) -> bool:

@@ -14,9 +14,12 @@ from abs_otel.dialects.common.observations import ASSISTANT, CALL, RESULT, Part
 _LATER = 4  # model calls in which to look for the history that goes on
 
 
-def resolve(inferences: list[Inference], runs: list[Run]) -> list[TimedGap]:
-    """Leaves in each reply what the conversation went on with. Where that does not show, a call is a gap."""
-    gaps = []
+def resolve(inferences: list[Inference], runs: list[Run]) -> tuple[list[TimedGap], bool]:
+    """Leaves in each reply what the conversation went on with. Where that does not show, a call is a gap.
+
+    With the gaps, whether a model call that is yet to come could change any of this.
+    """
+    gaps, is_open = [], False
     for at, inference in enumerate(inferences):
         output = inference.call.output
         if not (output and (output[-1].message or output[0].message)):
@@ -32,7 +35,10 @@ def resolve(inferences: list[Inference], runs: list[Run]) -> list[TimedGap]:
             run for run in runs if inference.start <= run.seen.start <= (later[0].start if later else run.seen.start)
         ]
         taken = [message for message in messages if _is_taken(message, history, ran)]
-        if any(part.alternative for part in output):
+        alternatives = any(part.alternative for part in output)
+        is_plain = later and taken == messages and not alternatives and sum(p.kind == ASSISTANT for p in output) < 2
+        is_open |= len(later) < _LATER and not is_plain
+        if alternatives:
             kept = taken[:1] or (messages[:1] if len({_calls(message) for message in messages}) == 1 else [])
             if not kept:
                 gaps.append(TimedGap("choices", REPLIES, inference.start, inference.end))
@@ -46,7 +52,7 @@ def resolve(inferences: list[Inference], runs: list[Run]) -> list[TimedGap]:
             kept = messages
         parts = [part for message in kept for part in message]
         inference.call = replace(inference.call, output=_as_told(parts, history), wants_tools=False)
-    return gaps
+    return gaps, is_open
 
 
 def _new(history: tuple[Part, ...], known: int) -> tuple[Part, ...]:

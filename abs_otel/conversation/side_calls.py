@@ -11,9 +11,11 @@ from abs_otel.dialects.common.observations import ASSISTANT, CALL, USER
 _QUOTED_LENGTH = 12  # shorter messages recur by chance
 
 
-def without_side_calls(inferences: list[Inference], handoffs: Handoffs) -> tuple[list[Inference], list[Inference]]:
+def separate(
+    inferences: list[Inference], suspects: set[int], handoffs: Handoffs
+) -> tuple[list[Inference], list[Inference]]:
     """The conversation's own calls, and the side calls."""
-    if len(inferences) < 2 or not (suspects := _suspects(inferences)):
+    if len(inferences) < 2:
         return inferences, []
     mains = [inference for inference in inferences if id(inference) not in suspects]
     if not mains:
@@ -44,9 +46,9 @@ def without_side_calls(inferences: list[Inference], handoffs: Handoffs) -> tuple
     return kept, side_calls
 
 
-def _suspects(inferences: list[Inference]) -> set[int]:
+def suspects(inferences: list[Inference], prompts: set[tuple[str, ...]]) -> set[int]:
+    """Those that may be side calls. The system prompts of the others are added to `prompts`."""
     unrepeated: list[Inference] = []
-    prompts: set[tuple[str, ...]] = set()
     for at, inference in enumerate(inferences):
         reply = "" if inference.call.tools else _reply(inference)
         if reply and inference.call.input and not _repeated(reply, inferences[at + 1 : at + 5]):

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
 
+from msgspec.structs import replace
+
 from abs_otel.conversation.gap_placement import CALLS, EVERYTHING, TEXTS, agent_of
 from abs_otel.conversation.observation_index import ObservationIndex
 from abs_otel.conversation.tool_runs import similar
@@ -30,19 +32,21 @@ class SignAccounting:
         self.has_calls = bool(self._calls)
         self.unread: list[str] = []  # where the signs are that no step accounts for
 
-    def gaps(self, unseen: list[TimedGap]) -> list[TimedGap]:
-        """The gaps for what is left over. Takes calls out of the `unseen` replies that cannot have held one."""
+    def gaps(self, known: list[TimedGap]) -> list[TimedGap]:
+        """The `known` gaps, less the calls of unseen replies that cannot have held one, and what is left over."""
         index = self._index
         gaps = [*self._empty_traces(), *self._agents_unannounced()]
-        hidden = {id(gap.inference) for gap in unseen}
+        hidden = {id(gap.inference) for gap in known}
         for inference in index.inferences:
             claims = inference.call.wants_tools and not inference.place.in_guardrail and id(inference) not in hidden
             if claims and not self._led_to_a_call(inference):
                 gaps.append(TimedGap("unread", CALLS, inference.start, inference.end))
                 self.unread.append("a model's reply says that it called a tool, and shows no call")
-        for gap in unseen:
-            if gap.inference is not None and self._held_no_other_call(gap.inference):
-                gap.missing &= TEXTS
+        for gap in known:
+            if gap.inference is None or not self._held_no_other_call(gap.inference):
+                gaps.append(gap)
+            elif gap.missing & TEXTS:
+                gaps.append(replace(gap, missing=TEXTS))
         for call in self._calls:
             if call.run and not call.part.name and call.target is None:  # it may as well be a hand-off
                 gaps.append(TimedGap("unread", CALLS, call.run.seen.start - 1, call.run.seen.end))
@@ -97,7 +101,7 @@ class SignAccounting:
     def _empty_traces(self) -> Iterator[TimedGap]:
         """An agent at work, of which nothing else shows."""
         index = self._index
-        if index.agent_spans and (silent := index.agent_spans.keys() - index.telling_traces()):
+        if index.agent_spans and (silent := index.agent_spans.keys() - index.telling_traces):
             for seen, name in map(index.agent_spans.__getitem__, sorted(silent)):
                 self.unread.append(f"the span of the agent {name} has no model call or tool beneath it")
                 yield TimedGap("unread", EVERYTHING, seen.start - 1, seen.end)

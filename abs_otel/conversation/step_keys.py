@@ -12,8 +12,8 @@ from abs_otel.names import fold
 
 
 class StepKeys:
-    def __init__(self) -> None:
-        self._counts: dict[str, int] = {}
+    def __init__(self, earlier: "StepKeys | None" = None) -> None:
+        self._counts: dict[str, int] = earlier._counts.copy() if earlier else {}
 
     def of_message(self, actor: str, text: str | None) -> str:
         return self._numbered(actor, text or "")

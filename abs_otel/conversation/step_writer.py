@@ -19,17 +19,20 @@ from abs_otel.names import fold
 class StepWriter:
     """Steps, each with the time by which stated steps and gaps find their place."""
 
-    def __init__(self, inner: dict[int, list[Entry]], nesting: int) -> None:
+    def __init__(self, inner: dict[int, list[Entry]], nesting: int, earlier: "StepWriter | None" = None) -> None:
+        """Its steps are keyed and numbered as if they followed those of `earlier`."""
         self.steps: list[Step] = []
         self.orders: list[int] = []
         self.gaps: list[TimedGap] = []
         self._inner = inner  # by the key of the run that it is beneath
         self._nesting = nesting
-        self._order = 0
-        self._keys = StepKeys()
+        self._order: int = earlier._order if earlier else 0
+        self._keys: StepKeys = StepKeys(earlier._keys if earlier else None)
+        self._first_reply: int = earlier._first_reply + len(earlier._replies) if earlier else 1
         self._replies: dict[tuple[int, int], int] = {}
 
-    def write(self, entries: list[Entry], messages: bool = True) -> None:
+    def write(self, entries: list[Entry], messages: bool = True) -> bool:
+        """Returns whether the last calls have their results."""
         calls: list[Entry] = []
         for entry in entries:
             part, seen = entry.part, entry.seen
@@ -48,6 +51,7 @@ class StepWriter:
                     step.reply = self._reply(entry)
                 self._add(step, seen, entry.top, entry.order, part.hidden)
         self._write_calls(calls, False)
+        return all(call.run or call.result or call.target is not None for call in calls)
 
     def _add(self, step: Step, seen: Observation, top: str, order: int, gap: str) -> None:
         step.trace_id, step.span_id, step.time = seen.trace_id, seen.span_id, seen.start
@@ -80,7 +84,7 @@ class StepWriter:
                 self._write_handoff(entry, status)
 
     def _reply(self, entry: Entry) -> int:
-        return self._replies.setdefault((entry.owner, entry.reply), len(self._replies) + 1)
+        return self._replies.setdefault((entry.owner, entry.reply), self._first_reply + len(self._replies))
 
     def _add_call(self, step: Step, entry: Entry, gap: str) -> None:
         asked = tool_payloads.parse(entry.part.text, self._nesting)[0] if entry.edited else step.arguments

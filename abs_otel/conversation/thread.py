@@ -1,6 +1,6 @@
 """Lays model calls end to end: what each one's history adds to the known entries, and then its reply."""
 
-from collections.abc import Container
+from copy import copy
 
 from abs_otel.conversation.gap_placement import CALLS, EVERYTHING, NOTHING, REPLIES, TEXTS, USERS
 from abs_otel.conversation.handoffs import Handoffs
@@ -14,15 +14,17 @@ _QUOTED_LENGTH = 12  # shorter messages recur by chance
 class Thread:
     """The conversation itself, or the inner work of one tool (its `owner`)."""
 
-    def __init__(self, handoffs: Handoffs, owner: int = 0, elsewhere: Container[tuple[str, str]] = ()) -> None:
+    def __init__(self, handoffs: Handoffs, owner: int = 0) -> None:
         self.entries: list[Entry] = []
         self.gaps: list[TimedGap] = []
         self.earlier_turns = 0  # entries that the first history shows before its own turn
         self.prompts: list[str] = []  # "user" messages that a framework wrote
         self.unlinked: list[Inference] = []  # first calls of traces whose history does not reach back to the last
+        self.elsewhere: frozenset[tuple[str, str]] = frozenset()  # names and IDs of other threads' calls
+        self.retold: frozenset[str] = frozenset()  # the names that were looked for there
+        self.reply = 0  # the number of the latest
         self._handoffs = handoffs
         self._owner = owner
-        self._elsewhere = elsewhere  # names and IDs of the calls that other threads requested
         self._history = History(self.entries)
         self._input: tuple[Part, ...] = ()  # the last history
         self._previous: Inference | None = None
@@ -31,7 +33,22 @@ class Thread:
         self._asked: Inference | None = None  # the call that showed it
         self._handed_off = False  # since then
         self._unseen: list[TimedGap] = []  # replies that a later history may yet show
-        self._reply = 0
+
+    def fork(self) -> "Thread":
+        """One that goes on from here. This one is as it was once that has called `undo`, but see `changed_from`."""
+        fork = copy(self)
+        fork.entries, fork.gaps, fork.prompts = self.entries.copy(), self.gaps.copy(), self.prompts.copy()
+        fork.unlinked, fork._traces, fork._unseen = self.unlinked.copy(), self._traces.copy(), self._unseen.copy()
+        fork._history = self._history.fork(fork.entries)
+        return fork
+
+    def undo(self) -> None:
+        self._history.undo()
+
+    @property
+    def changed_from(self) -> int:
+        """The position of the first entry that has changed since the fork. That cannot be undone."""
+        return self._history.changed_from
 
     def add(self, inference: Inference) -> None:
         call, trace_id = inference.call, inference.seen.trace_id
@@ -51,7 +68,7 @@ class Thread:
         if call.output:
             self._add_reply(call.output, inference)
         else:
-            self._reply += 1
+            self.reply += 1
         self._previous = inference
 
     def finish(self) -> list[TimedGap]:
@@ -94,8 +111,8 @@ class Thread:
                 history.claim(entry)
                 if entry.part is not part and (entry.part.hidden or part.kind == CALL):
                     history.learn(entry, part)
-                    if entry.target == "":
-                        entry.target = self._handoffs.target(part.name, entry.part.text)
+                    if entry.target == "" and (target := self._handoffs.target(part.name, entry.part.text)) != "":
+                        history.change(entry).target = target
             else:
                 tail.append(part)
                 continue
@@ -115,7 +132,9 @@ class Thread:
             self.gaps.append(TimedGap("unplaced_call", CALLS, 0, inference.start))
 
     def _is_elsewhere(self, call: Part) -> bool:
-        return bool(self._owner) or (call.name, call.id) in self._elsewhere or (call.name, "") in self._elsewhere
+        if call.name not in self.retold:
+            self.retold |= {call.name}
+        return bool(self._owner) or (call.name, call.id) in self.elsewhere or (call.name, "") in self.elsewhere
 
     def _extend(self, tail: list[Part], final: Part | None, inference: Inference) -> None:
         history, entries = self._history, self.entries
@@ -144,7 +163,7 @@ class Thread:
             if not (one_reply and part.kind == CALL) and (
                 not at or part.kind != CALL or tail[at - 1].kind not in (ASSISTANT, CALL)
             ):
-                self._reply += 1
+                self.reply += 1
             history.claim(self._append(part, inference))
         if final:
             if self._user and self._is_resent(final, self._user, inference):
@@ -236,7 +255,7 @@ class Thread:
         order = max(inference.opened, entries[-1].order) if entries else inference.opened
         if self._previous and part.kind == USER and self._previous.seen.trace_id == inference.seen.trace_id:
             order = max(order, inference.start)
-        entry = Entry(part, inference.seen, inference.place.top, order, self._reply, len(entries), self._owner)
+        entry = Entry(part, inference.seen, inference.place.top, order, self.reply, len(entries), self._owner)
         entries.append(entry)
         if part.kind == USER:
             words = inference.place.words
@@ -264,7 +283,7 @@ class Thread:
 
     def _add_reply(self, output: tuple[Part, ...], inference: Inference) -> None:
         entries, seen, top = self.entries, inference.seen, inference.place.top
-        self._reply += 1
+        self.reply += 1
         begin = len(entries)
         order = max(inference.end, entries[-1].order) if entries else inference.end
         call, broken = inference.call, self.unlinked[-1:] if len(self.unlinked) > 1 else []
@@ -276,21 +295,22 @@ class Thread:
                 if asker := next((entry for entry in askers if answers(part, entry.part)), None):
                     asker.result, asker.answer = part, inference
                 elif approved:
+                    self._history.change(approved)
                     approved.result, approved.answer, approved = part, inference, None
                 elif not self._history.answer(part, inference):  # a paused turn has the call in the reply before
                     self.gaps.append(TimedGap("orphan_result", CALLS, inference.start, inference.end))
-                self._reply += 1
+                self.reply += 1
                 continue
             if part.kind == USER:
                 continue
             if part.kind == CALL and ran and (approved := self._awaiting(part, begin)):
                 continue
             if inference.whole_run and part.kind == ASSISTANT:
-                self._reply += 1
+                self.reply += 1
             if part.kind == CALL and self._history.number > 2 and part.id and (shown := self._history.earlier(part)):
-                shown.requested = True
+                self._history.change(shown).requested = True
                 continue
-            entry = Entry(part, seen, top, order, self._reply, len(entries), self._owner, True, inference.start)
+            entry = Entry(part, seen, top, order, self.reply, len(entries), self._owner, True, inference.start)
             entry.after_history = linked
             entries.append(entry)
             if part.kind == CALL:

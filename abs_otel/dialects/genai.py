@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from abs_otel.dialects.common.attribute_values import as_text, first, payload, structure
-from abs_otel.dialects.common.chat_messages import ROLES, SYSTEM, Messages, last_words, model_call, read_side
+from abs_otel.dialects.common.chat_messages import ROLES, SYSTEM, Messages, last_words, model_call, system_prompts
 from abs_otel.dialects.common.dialect import Dialect, Facts
 from abs_otel.dialects.common.observations import (
     ASSISTANT,
@@ -101,7 +101,7 @@ def _from_attributes(attributes: Attributes) -> ModelCall:
     request, response = get(_INPUT, get("gen_ai.prompt")), get(_OUTPUT, get("gen_ai.completion"))
     call = ModelCall() if request is None and response is None else model_call(request, response)
     if _SYSTEM in attributes:
-        call.system = tuple(dict.fromkeys((*read_side(attributes[_SYSTEM], SYSTEM)[1], *call.system)))
+        call.system = tuple(dict.fromkeys(system_prompts(attributes[_SYSTEM]) + call.system))
     if definitions := get("gen_ai.tool.definitions"):
         call.tools = offered(definitions)
     call.agent = as_text(get("gen_ai.agent.name"))

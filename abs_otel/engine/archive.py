@@ -7,7 +7,8 @@ from typing import Protocol
 
 from abs_otel.dialects.common.observations import Observation
 from abs_otel.engine.addresses import SEPARATOR
-from abs_otel.engine.state import Episode, Observed, Trace
+from abs_otel.engine.observed import Observed
+from abs_otel.engine.state import Episode, Trace
 from abs_otel.model import Conversation
 
 
@@ -32,14 +33,14 @@ class Archive(Protocol):
     def drop_episode(self, episode: Episode) -> None: ...
 
     def observed(self, episode: Episode) -> Observed:
-        """The caller may change the result, and then says so through one of the next two."""
+        """The caller may add to the result, and then hands `add_observations` what that returned."""
 
     def add_observations(self, episode: Episode, new: list[Observation]) -> None: ...
 
-    def replace_observations(self, episode: Episode, observed: Observed) -> None: ...
+    def drop_observations(self, episode: Episode) -> None: ...
 
     def put_transcript(self, episode: Episode, conversation: Conversation) -> None:
-        """Keeps the steps that the episode's verdicts point into."""
+        """Keeps the steps that a closed episode's verdicts point into."""
 
 
 def episodes_named(archive: Archive, name: str) -> list[Episode]:
@@ -61,7 +62,7 @@ class MemoryArchive:
         self.conversations: dict[str, dict[int, Episode]] = defaultdict(dict)
         self.transcripts: dict[int, Conversation] = {}
         self._traces: dict[str, Trace] = {}
-        self._observed: dict[int, Observed] = defaultdict(dict)
+        self._observed: dict[int, Observed] = defaultdict(Observed)
         self._keys = itertools.count(1)
 
     def traces(self, ids: Collection[str]) -> dict[str, Trace]:
@@ -98,8 +99,8 @@ class MemoryArchive:
     def add_observations(self, episode: Episode, new: list[Observation]) -> None:
         """They are already in the dictionary that `observed` gave out."""
 
-    def replace_observations(self, episode: Episode, observed: Observed) -> None:
-        self._observed[episode.key] = observed
+    def drop_observations(self, episode: Episode) -> None:
+        self._observed.pop(episode.key, None)
 
     def put_transcript(self, episode: Episode, conversation: Conversation) -> None:
         self.transcripts[episode.key] = conversation

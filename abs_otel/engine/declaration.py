@@ -11,21 +11,16 @@ from abs_otel.engine.state import NEVER, Counted, Episode, ProvisionalVerdict
 from abs_otel.engine.updates import Change
 from abs_otel.model import Step, Verdict
 
-# A judgement costs time in proportion to the conversation, so a long one rests in proportion between two.
-_SHORT_CONVERSATION = 200
-_REST_PER_STEP = 0.0005
-_OPENING_LENGTH = 200
-
 _rule_of: Callable[[Verdict | Counted], tuple[str, str, str]] = attrgetter("session", "rule", "matched_by")
 
 
 def set_provisional(
-    episode: Episode, judgement: Judgement, rulebook: Rulebook, settle: float, now: float, *, judging: bool
+    episode: Episode, judgement: Judgement, rulebook: Rulebook, settle: float, *, judging: bool
 ) -> None:
     """Keeps a judgement in its episode, with the time at which each verdict may be declared."""
-    conversation, steps = judgement.conversation, judgement.conversation.steps
+    steps = judgement.conversation.steps
     counted, ignoring = _by_rule(episode.counted), bool(rulebook.settings.ignore_spans)
-    episode.provisional, episode.first_trace = [], steps[0].trace_id if steps else ""
+    episode.provisional = []
     for verdict in judgement.verdicts:
         awaits_judge = judging and (verdict.session, verdict.rule) in rulebook.judged
         if awaits_judge and not rulebook.is_sampled(episode.address):
@@ -38,11 +33,18 @@ def set_provisional(
             at = _quiet_at(traces_awaited(verdict, step, judgement, ignoring), episode.traces, settle)
         marks = tuple((each.key, each.span_id) for each in offending) if offending else ()
         episode.provisional.append(ProvisionalVerdict(verdict, at, step.trace_id, step.span_id, awaits_judge, marks))
-    words = next((each.content for each in steps if each.actor == "user" and isinstance(each.content, str)), "")
-    episode.opening, episode.steps, episode.matches = words[:_OPENING_LENGTH], len(steps), judgement.matches
-    episode.gaps = sorted({gap.kind for gap in conversation.gaps})
-    episode.judged_with = rulebook.fingerprint
-    episode.judge_after = now + len(steps) * _REST_PER_STEP if len(steps) > _SHORT_CONVERSATION else 0.0
+
+
+def has_undeclared_failure(episode: Episode) -> bool:
+    """Whether one is waiting, which a new record may undo."""
+    counted = _by_rule(episode.counted)
+    return any(
+        (before := counted.get(_rule_of(each.verdict))) is None
+        or before.verdict != "fail"
+        or before.offences < _offences(each.verdict)
+        for each in episode.provisional
+        if each.at != NEVER
+    )
 
 
 def hear_judge(episode: Episode, verdicts: list[Verdict]) -> None:
@@ -139,7 +141,18 @@ def declared(episode: Episode) -> list[Verdict]:
     return verdicts
 
 
+def with_pending(episode: Episode, rulebook: Rulebook) -> Episode:
+    """For a list: an open episode whose rules have not run, with a stand-in for each."""
+    if episode.closed or episode.provisional:
+        return episode
+    guards = ((m, g) for m in episode.matches if m.session in rulebook.sessions for g in rulebook.guards.of(m.session))
+    verdicts = (Verdict(match.session, match.matched_by, g.name, g.type, "pending", "") for match, g in guards)
+    return replace(episode, provisional=[ProvisionalVerdict(verdict, NEVER, "", "") for verdict in verdicts])
+
+
 def pending(verdict: Verdict) -> Verdict:
+    if verdict.verdict == "pending":
+        return verdict
     would = "not apply" if verdict.standing == "not_applied" else f"be {verdict.verdict!r}"
     reason = f"The conversation is still open. If it ended now, this would {would}: {verdict.reason}"
     return replace(verdict, verdict="pending", reason=reason, code="", evidence=())

@@ -4,7 +4,7 @@ The monitor calls `receive` and `advance`. Replay and the runner use `for_stored
 router and the filing, so it calls the stages one by one.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NoReturn
 
 from abs_otel.dialects import Observation, Observer
@@ -13,7 +13,8 @@ from abs_otel.engine.blocked_counts import count_denials, note_denials
 from abs_otel.engine.counters import SET_ASIDE, STEPLESS, UNREADABLE
 from abs_otel.engine.declaration import declare, hear_judge, set_provisional
 from abs_otel.engine.episode_batch import EpisodeBatch
-from abs_otel.engine.episode_judgement import conversation_of, judge_episodes
+from abs_otel.engine.episode_judgement import conversation_of
+from abs_otel.engine.episode_review import review
 from abs_otel.engine.rulebook import Rulebook
 from abs_otel.engine.state import NEVER, Episode, Timing
 from abs_otel.engine.trace_router import Message, TraceRouter
@@ -25,6 +26,8 @@ from abs_otel.telemetry.records import Record
 # What one call attends to, so that a crowd of due conversations does not hold up new records.
 SLICE = 200
 _END_OF_TIME = 1e18
+# An episode rests after much work, in proportion to it, so that it leaves most of the time to the others.
+_LITTLE_WORK, _REST_PER_WORK = 400, 0.0005
 
 
 class Engine:
@@ -69,6 +72,9 @@ class Engine:
         while messages := self.router.advance(_END_OF_TIME, SLICE):
             self._file(messages, 0.0, Updates())
 
+    def batch(self, ids: Collection[str]) -> EpisodeBatch:
+        return EpisodeBatch(self.archive, ids, self.rulebook.settings.limits.conversation_size)
+
     def defer(self, batch: EpisodeBatch, now: float, updates: Updates) -> None:
         """Saves what the caller has filed, and leaves the judging to a `judge_due` that has reached `now`."""
         updates.opened -= sum(episode.is_open for episode in batch.dropped)
@@ -107,7 +113,7 @@ class Engine:
     def _file(self, messages: Sequence[Message], now: float, updates: Updates) -> None:
         if not messages:
             return
-        batch = EpisodeBatch(self.archive, {message.conversation for message in messages})
+        batch = self.batch({message.conversation for message in messages})
         moved = batch.file(messages, now)
         batch.file(moved, now)
         if self._stored:
@@ -119,16 +125,13 @@ class Engine:
         """Closes, judges and declares what is due of the batch's changed episodes, and saves them."""
         updates.opened -= sum(episode.is_open for episode in batch.dropped)
         episodes, idle, fingerprint = batch.changed.values(), self.timing.idle_timeout, self.rulebook.fingerprint
-        stale, was_open = [], [not episode.closed for episode in episodes]
         for episode in episodes:
             updates.opened -= episode.is_open
-            episode.closed = episode.arrived + idle <= now
+            was_open, episode.closed = not episode.closed, episode.arrived + idle <= now
+            closing = was_open and episode.closed
             episode.cut_short &= episode.closed
-            if episode.judged_with != fingerprint and (episode.closed or episode.judge_after <= now):
-                stale.append(episode)
-        if stale:
-            self._judge(stale, now, updates)
-        for episode, closing in zip(episodes, was_open, strict=True):
+            if closing or (episode.judged_with != fingerprint and (episode.closed or episode.judge_after <= now)):
+                self._review(episode, now, updates)
             judged = episode.judged_with == fingerprint
             next_verdict = declare(episode, now, updates.changes) if judged else episode.judge_after
             if judged and episode.denials:
@@ -138,22 +141,25 @@ class Engine:
             if episode.closed and episode.steps and not episode.ever_closed:
                 episode.ever_closed = True
                 updates.closed.append(episode)
-            elif closing and episode.closed and not episode.steps and "unread" in episode.gaps:
+            elif closing and not episode.steps and "unread" in episode.gaps:
                 updates.counters.add((STEPLESS,), len(episode.traces))
         batch.save()
         updates.saved += episodes
 
-    def _judge(self, episodes: list[Episode], now: float, updates: Updates) -> None:
-        """Each is rebuilt and judged whole, since a late record can change any part of it."""
-        set_aside = sum(len(episode.set_aside) for episode in episodes)
-        judgements = judge_episodes([(each, self.archive.observed(each)) for each in episodes], self.rulebook)
-        updates.counters.add((SET_ASIDE,), sum(len(episode.set_aside) for episode in episodes) - set_aside)
-        for episode, judgement in zip(episodes, judgements, strict=True):
-            set_provisional(episode, judgement, self.rulebook, self.timing.settle, now, judging=self._judging)
-            note_denials(episode, judgement.conversation, self.timing.settle)
-        for episode, judgement in zip(episodes, judgements, strict=True):
-            self.archive.put_transcript(episode, judgement.conversation)
-            updates.judged.append((episode, judgement.conversation))
+    def _review(self, episode: Episode, now: float, updates: Updates) -> None:
+        set_aside, settle = len(episode.set_aside), self.timing.settle
+        found = review(episode, self.archive.observed(episode), self.rulebook)
+        conversation = found.judgement.conversation
+        updates.counters.add((SET_ASIDE,), len(episode.set_aside) - set_aside)
+        episode.summarize(conversation, found.judgement.matches)
+        if found.has_verdicts:
+            set_provisional(episode, found.judgement, self.rulebook, settle, judging=self._judging)
+        note_denials(episode, conversation, settle)
+        episode.judged_with = self.rulebook.fingerprint
+        episode.judge_after = now + found.work * _REST_PER_WORK if found.work > _LITTLE_WORK else 0.0
+        if episode.closed:
+            self.archive.put_transcript(episode, conversation)
+        updates.judged.append((episode, conversation))
 
 
 def _no_model(*_: object) -> NoReturn:

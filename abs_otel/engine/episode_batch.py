@@ -1,10 +1,11 @@
 """The second stage, keyed by conversation ID: files observations under episodes."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from operator import attrgetter
 
+from abs_otel.dialects import Observation
 from abs_otel.engine.archive import Archive
-from abs_otel.engine.state import Counted, Episode, mark_missing, remember
+from abs_otel.engine.state import NEVER, Counted, Episode
 from abs_otel.engine.trace_router import Delivery, Message, Move
 
 _START, _END, _NUMBER = attrgetter("start"), attrgetter("end"), attrgetter("number")
@@ -13,8 +14,9 @@ _START, _END, _NUMBER = attrgetter("start"), attrgetter("end"), attrgetter("numb
 class EpisodeBatch:
     """The episodes that one call to the engine works on. `save` puts the changed ones back."""
 
-    def __init__(self, archive: Archive, ids: Collection[str]) -> None:
-        self._archive = archive
+    def __init__(self, archive: Archive, ids: Collection[str], largest: float = NEVER) -> None:
+        """`largest` is the limit on the size of an episode, for a batch that files."""
+        self._archive, self._largest = archive, largest
         self._episodes: dict[str, list[Episode]] = {id: [] for id in ids} | archive.episodes(ids)
         self.changed: dict[int, Episode] = {}
         self.dropped: list[Episode] = []
@@ -45,7 +47,7 @@ class EpisodeBatch:
         """Gives a gap to the changed episodes that a record lost by `until` could belong to, and returns those."""
         marked = []
         for episode in self.changed.values() if until else ():
-            if episode.reaches(0, until) and (new := mark_missing(self._archive.observed(episode))):
+            if episode.reaches(0, until) and (new := self._archive.observed(episode).mark_missing()):
                 self._archive.add_observations(episode, new)
                 self._touch(episode)
                 marked.append(episode)
@@ -56,14 +58,18 @@ class EpisodeBatch:
 
     def _deliver(self, delivery: Delivery, now: float) -> None:
         episode = self._episode_for(delivery)
-        if new := remember(self._archive.observed(episode), delivery.observations):
-            self._archive.add_observations(episode, new)
+        if new := self._add(episode, delivery.observations):
             _inherit(episode, delivery.counted)
             episode.traces[delivery.trace_id] = now
             # A slow parent that says nothing of the agent is no reason to reopen what has been declared.
             if not episode.closed or any(each.is_telling or each.session or each.attributes for each in new):
                 episode.arrived = now
             self._touch(episode)
+
+    def _add(self, episode: Episode, observations: Iterable[Observation]) -> list[Observation]:
+        if new := self._archive.observed(episode).remember(observations, self._largest):
+            self._archive.add_observations(episode, new)
+        return new
 
     def _episode_for(self, delivery: Delivery) -> Episode:
         """The episode that the delivery's trace or times belong to. One that bridges a silence joins two."""
@@ -89,8 +95,7 @@ class EpisodeBatch:
         return episode
 
     def _absorb(self, episode: Episode, other: Episode) -> None:
-        observations = list(self._archive.observed(other).values())
-        self._archive.add_observations(episode, remember(self._archive.observed(episode), observations))
+        self._add(episode, self._archive.observed(other).values())
         _inherit(episode, other.counted)
         episode.traces |= other.traces
         episode.set_aside += other.set_aside
@@ -103,17 +108,18 @@ class EpisodeBatch:
         if episode is None:
             return []
         observed, spans = self._archive.observed(episode), set(move.span_ids)
-        leaving = [observed.pop(key) for key in list(observed) if key[0] == move.trace_id and key[1] in spans]
+        leaving = {key: each for key, each in observed.items() if key[0] == move.trace_id and key[1] in spans}
         if not leaving:
             return []
-        if observed:
-            self._archive.replace_observations(episode, observed)
-            if all(trace_id != move.trace_id for trace_id, _, _ in observed):
+        if staying := [each for key, each in observed.items() if key not in leaving]:
+            self._archive.drop_observations(episode)
+            self._add(episode, staying)
+            if all(each.trace_id != move.trace_id for each in staying):
                 del episode.traces[move.trace_id]
             self._touch(episode)
         else:
             self._drop(episode)
-        return [Delivery(move.to, move.trace_id, leaving, [] if observed else episode.counted)]
+        return [Delivery(move.to, move.trace_id, list(leaving.values()), [] if staying else episode.counted)]
 
     def _pass_on_first_place(self, first: Episode) -> None:
         """Gives it to the earliest episode of the ID. History counts as steps only there, so both are judged anew."""

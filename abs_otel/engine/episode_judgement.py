@@ -1,11 +1,12 @@
-"""An episode's observations to its judgement, in spite of any that crash the engine."""
+"""An episode's observations to its judgement, whole, in spite of any that crash the engine."""
 
 import logging
 
 from abs_otel.conversation import assemble
 from abs_otel.engine.addresses import address_of
+from abs_otel.engine.observed import Observed
 from abs_otel.engine.rulebook import Judgement, Rulebook
-from abs_otel.engine.state import Episode, Observed
+from abs_otel.engine.state import Episode
 from abs_otel.errors import InputError
 from abs_otel.model import Conversation, Gap, StepKind
 from abs_otel.spec.settings import MonitorSettings
@@ -15,15 +16,6 @@ _ANY_STEP: frozenset[StepKind] = frozenset({"user", "assistant", "call", "result
 _MOST_SUSPECTS = 50
 
 log = logging.getLogger(__name__)
-
-
-def judge_episodes(episodes: list[tuple[Episode, Observed]], rulebook: Rulebook) -> list[Judgement]:
-    """As `judge_episode` on each. One stage at a time is quicker, since its code stays in the processor's caches."""
-    try:
-        conversations = [conversation_of(*each, rulebook.settings) for each in episodes]
-        return [_judge(conversation, rulebook) for conversation in conversations]
-    except Exception:
-        return [judge_episode(*each, rulebook) for each in episodes]
 
 
 def judge_episode(episode: Episode, observed: Observed, rulebook: Rulebook) -> Judgement:
@@ -49,13 +41,17 @@ def judge_episode(episode: Episode, observed: Observed, rulebook: Rulebook) -> J
 def conversation_of(episode: Episode, observed: Observed, settings: MonitorSettings) -> Conversation:
     aside = set(episode.set_aside)
     observations = [each for key, each in observed.items() if key not in aside] if aside else list(observed.values())
-    identified = episode.id not in episode.traces
-    conversation = assemble(episode.id, observations, settings, identified=identified, resumed=episode.is_resumed)
+    whole = assemble(episode.id, observations, settings, identified=episode.is_identified, resumed=episode.is_resumed)
+    return as_episode(whole, episode)
+
+
+def as_episode(conversation: Conversation, episode: Episode) -> Conversation:
+    """Adds what the episode knows and its records do not."""
     if not (length := len(conversation.steps)):
         return conversation
     if episode.is_resumed:
         conversation.id = address_of(conversation)
-    if aside:
+    if episode.set_aside:
         conversation.gaps.append(Gap("set_aside", "A record crashed the engine and is left out.", _ANY_STEP, 0, length))
     if episode.cut_short:
         detail = "It was closed early, since monitor.limits.open_conversations was reached."

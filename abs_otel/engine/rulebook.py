@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from abs_otel.engine.scripted_runs import RUNNER_SERVICE
 from abs_otel.matching import Matcher, ModelLoader
 from abs_otel.model import Conversation, Match, MatchedBy, Verdict
-from abs_otel.rules import Ask, Guard, Guards
+from abs_otel.rules import Ask, Guard, Guards, Sources
 from abs_otel.spec import Session
 from abs_otel.spec.sessions import with_policies
 from abs_otel.spec.settings import MonitorSettings
@@ -36,11 +36,19 @@ class Rulebook:
 
     def judge(self, conversation: Conversation, ask: Ask | None = None) -> Judgement:
         """The verdicts as if the conversation ended here."""
+        matches = self.match(conversation)
+        return Judgement(conversation, matches, self.verdicts(conversation, matches, ask))
+
+    def match(self, conversation: Conversation) -> list[Match]:
         matches = self.matcher.match(conversation)
         if RUNNER_SERVICE in conversation.services:
-            matches = [replace(match, matched_by="run", why="A scripted run started it.") for match in matches]
-        verdicts = [verdict for match in matches for verdict in self.guards.judge(conversation, match, ask)]
-        return Judgement(conversation, matches, verdicts)
+            return [replace(match, matched_by="run", why="A scripted run started it.") for match in matches]
+        return matches
+
+    def verdicts(
+        self, conversation: Conversation, matches: list[Match], ask: Ask | None = None, sources: Sources | None = None
+    ) -> list[Verdict]:
+        return [verdict for match in matches for verdict in self.guards.judge(conversation, match, ask, sources)]
 
     def __str__(self) -> str:
         policies = sum(session.policy is not None for session in self.sessions.values())

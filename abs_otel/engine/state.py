@@ -1,29 +1,29 @@
 """What the engine remembers.
 
-The engine holds no state between calls beyond recent non-agent spans, so its memory does not grow with the number of
-open conversations and a restart has nothing to load. These structs are stored as MessagePack arrays: the order of
-their fields is part of the store's format, so add new ones at the end, with a default.
+Between calls the engine holds only recent non-agent spans and a bounded cache, so its memory does not grow with the
+number of open conversations and a restart has nothing to load. These structs are stored as MessagePack arrays: the
+order of their fields is part of the store's format, so add new ones at the end, with a default.
 
 Times named `due`, `at` or `arrived` are seconds on the engine's clock, which the caller keeps and may stop.
 """
 
 from collections import Counter
-from collections.abc import Iterable
 
 from msgspec import Struct
 
 from abs_otel.denial import GuardName
-from abs_otel.dialects.common.observations import Flaw, Observation
+from abs_otel.dialects.common.observations import Observation
 from abs_otel.engine.addresses import address
 from abs_otel.engine.counters import BLOCKED
-from abs_otel.model import Match, Verdict
+from abs_otel.model import Conversation, Match, Verdict
 
 NEVER = float("inf")
 EPISODE_SILENCE = 3600 * 10**9
-_MISSING = "missing_records"
+# From this many spans on, a trace is stored by what each request adds.
+LARGE_TRACE = 256
+_OPENING_LENGTH = 200
 
 Identity = tuple[str, str, str]
-Observed = dict[Identity, Observation]
 Offence = tuple[str, str]  # a step's key, and its span
 
 
@@ -48,6 +48,8 @@ class Trace(Struct, array_like=True, gc=False):
     home: str = ""  # the conversation that its observations went to...
     homes: dict[str, str] = {}  # ...but for these spans, where siblings split the trace
     due: float = NEVER
+    unsaved: list[str] = []  # of a large trace, the spans that have come since it was put
+    links_apart: bool = False  # the store has `links` and `ids` in rows of their own
 
     @property
     def is_whole(self) -> bool:
@@ -97,7 +99,7 @@ class Episode(Struct, array_like=True, gc=False):
     opening: str = ""
     gaps: list[str] = []
     matches: list[Match] = []
-    provisional: list[ProvisionalVerdict] = []
+    provisional: list[ProvisionalVerdict] = []  # while it is open, only from the last time that a rule failed early
     counted: list[Counted] = []
     set_aside: list[Identity] = []
     judged_with: str = ""  # the rulebook's fingerprint; empty while there are records that it has not seen
@@ -113,6 +115,10 @@ class Episode(Struct, array_like=True, gc=False):
         return Counter({(each.session, each.rule): each.offences for each in self.counted if each.verdict == BLOCKED})
 
     @property
+    def is_identified(self) -> bool:
+        return self.id not in self.traces
+
+    @property
     def is_resumed(self) -> bool:
         """Whether its ID had an earlier episode, even one that is no longer kept."""
         return self.number > 1 if self.resumed is None else self.resumed
@@ -126,6 +132,14 @@ class Episode(Struct, array_like=True, gc=False):
         """For people: most IDs have one episode, which needs no more than the ID."""
         return self.address if self.is_resumed else self.id
 
+    def summarize(self, conversation: Conversation, matches: list[Match]) -> None:
+        """Keeps what lists show of it."""
+        steps = conversation.steps
+        words = next((each.content for each in steps if each.actor == "user" and isinstance(each.content, str)), "")
+        self.opening, self.steps, self.matches = words[:_OPENING_LENGTH], len(steps), matches
+        self.first_trace = steps[0].trace_id if steps else ""
+        self.gaps = sorted({gap.kind for gap in conversation.gaps})
+
     def reaches(self, start: int, end: int) -> bool:
         """Whether a record with its ID, from between these times, would belong to it."""
         return start < self.end + EPISODE_SILENCE and self.start < end + EPISODE_SILENCE
@@ -137,26 +151,3 @@ class Episode(Struct, array_like=True, gc=False):
     @property
     def awaits_judge(self) -> bool:
         return self.closed and any(each.awaits_judge for each in self.provisional)
-
-
-def remember(observed: Observed, observations: Iterable[Observation]) -> list[Observation]:
-    """Adds the observations and returns the new ones. Of two versions of a span the fuller stays, in any order."""
-    new = []
-    for observation in observations:
-        identity = (observation.trace_id, observation.span_id, observation.log_id)
-        old = observed.get(identity)
-        if old is None or (observation.end, len(observation.facts)) > (old.end, len(old.facts)):
-            observed[identity] = observation
-            new.append(observation)
-    return new
-
-
-def mark_missing(observed: Observed) -> list[Observation]:
-    """Gives an episode the gap of a source that lacks records which may be its own, and returns what that adds."""
-    if any(log_id == _MISSING for _, _, log_id in observed):
-        return []
-    if (like := next((each for each in observed.values() if each.facts), None)) is None:
-        return []
-    # It takes a record's place and time, so that no step moves.
-    gap = Observation(like.trace_id, "", "", like.start, like.start, log_id=_MISSING, facts=(Flaw(_MISSING),))
-    return remember(observed, [gap])

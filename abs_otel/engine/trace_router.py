@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from abs_otel.dialects.common.observations import Observation
 from abs_otel.engine.archive import Archive
-from abs_otel.engine.state import NEVER, Counted, Timing, Trace
+from abs_otel.engine.state import LARGE_TRACE, NEVER, Counted, Timing, Trace
 
 _UNKNOWN_PARENT = "?"
 # A held trace is stored again with each of its spans, and nothing in it is judged.
@@ -125,6 +125,7 @@ def _add(trace: Trace, observations: list[Observation]) -> None:
         if each.facts or each.signs:
             trace.has_facts = True
     trace.held += observations
+    trace.unsaved = [each.span_id for each in observations] if len(links) > LARGE_TRACE else []
 
 
 def _dispatch(trace: Trace) -> list[Message]:

@@ -129,7 +129,7 @@ def _is_reply(part: Part) -> bool:
 def _read(messages: Sequence[object]) -> tuple[list[Part], list[str]]:
     plain = to_jsonable_python(messages, exclude_none=True, bytes_mode="base64", fallback=str)
     parts, system, _ = read_side(plain, USER)
-    return list(parts or ()), system
+    return list(parts or ()), list(system)
 
 
 def _write(parts: list[Part], system: list[str]) -> Messages:

@@ -18,6 +18,7 @@ from abs_otel.engine.counters import JUDGE_ERRORS
 from abs_otel.engine.driver import SLICE
 from abs_otel.engine.episode_batch import EpisodeBatch
 from abs_otel.engine.episode_judgement import judge_episode
+from abs_otel.engine.observed_cache import CACHE_SIZE
 from abs_otel.engine.state import NEVER, Episode
 from abs_otel.engine.trace_router import Delivery
 from abs_otel.kafka import topic_records
@@ -73,7 +74,7 @@ class Shard:
         self.strangers: set[int] = set()  # shards whose worker redacts with another key
         self._service, self._settings, self._keep = service, settings, service.timing.idle_timeout + settings.keep
         self._outbox: list[Outgoing] = []
-        self._archive = ShardArchive(state, saved, settings.largest, self._keep)
+        self._archive = ShardArchive(state, saved, settings.largest, self._keep, CACHE_SIZE // settings.shards)
         self._engine = Engine(self._archive, service.rulebook, service.timing, judging=True)
         # Judging saves its episodes last of all, so a crash in it leaves nothing to roll back.
         self._quarantine = Quarantine(self._engine, nullcontext)
@@ -154,8 +155,7 @@ class Shard:
         return (episode, self.clock.horizon - episode.arrived - self._service.timing.idle_timeout) if episode else None
 
     def transcript(self, episode: Episode) -> Conversation:
-        known = self._archive.transcript(episode)
-        return known or judge_episode(episode, self._archive.observed(episode), self._engine.rulebook).conversation
+        return judge_episode(episode, self._archive.stored_observed(episode), self._engine.rulebook).conversation
 
     def answers(self, episode: Episode) -> dict[bytes, Answer]:
         return {}
@@ -211,7 +211,7 @@ class Shard:
         return None
 
     def _file(self, messages: list[Delivery | Recall]) -> None:
-        batch = EpisodeBatch(self._archive, {each.conversation for each in messages if isinstance(each, Delivery)})
+        batch = self._engine.batch({each.conversation for each in messages if isinstance(each, Delivery)})
         for message in messages:
             if isinstance(message, Delivery):
                 batch.file([message], self.clock.now)
@@ -239,12 +239,14 @@ class Shard:
         changes = defaultdict(list)
         for change in updates.changes:
             changes[change.address].append(change)
+        judged = {episode.key: conversation for episode, conversation in updates.judged}
         for episode in updates.saved:
             if episode.steps and (episode.closed or episode.address in changes):
-                own, conversation = changes.pop(episode.address, []), self.transcript(episode)
+                own, conversation = (
+                    changes.pop(episode.address, []),
+                    judged.get(episode.key) or self.transcript(episode),
+                )
                 self._outbox.append(verdict_record(episode, own, conversation, self._time, self._settings.largest))
-            if episode.closed and not episode.awaits_judge:
-                self._archive.drop_transcript(episode)
         self.checkpoint.open += updates.opened
         updates.count(self._time, self._service.counters.names)
         self.updates.extend(updates)

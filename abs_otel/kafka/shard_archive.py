@@ -3,30 +3,29 @@
 import logging
 from collections.abc import Collection
 
-import msgspec
-
 from abs_otel.dialects.common.observations import Observation
-from abs_otel.engine.state import EPISODE_SILENCE, NEVER, Episode, Observed, Trace, remember
+from abs_otel.engine.observed import Observed
+from abs_otel.engine.observed_cache import ObservedCache
+from abs_otel.engine.state import EPISODE_SILENCE, NEVER, Episode, Trace
 from abs_otel.kafka import topic_records
 from abs_otel.kafka.shard_state import Checkpoint, ShardState
 from abs_otel.model import Conversation
 from abs_otel.store import packing
 
-_TRACE, _EPISODE, _OBSERVATIONS, _TRANSCRIPT, _QUESTION = "trace", "episode", "observations", "transcript", "question"
-# Encoded bytes of the observations that stay decoded in memory.
-_CACHE_SIZE = 8 << 20
+_TRACE, _EPISODE, _OBSERVATIONS, _QUESTION = "trace", "episode", "observations", "question"
 _LONG_AGO = -2 * EPISODE_SILENCE
 
 log = logging.getLogger(__name__)
 
 
 class ShardArchive:
-    def __init__(self, state: ShardState, checkpoint: Checkpoint, largest: topic_records.Limit, keep: float) -> None:
+    def __init__(
+        self, state: ShardState, checkpoint: Checkpoint, largest: topic_records.Limit, keep: float, cache_size: int
+    ) -> None:
         """Its time and its keys are the checkpoint's. Records are kept for `keep` seconds from the last one."""
         self._checkpoint, self._largest, self._keep = checkpoint, largest, keep
         self._state = state
-        self._cache: dict[int, Observed] = {}
-        self._cached_bytes = 0
+        self._cache = ObservedCache(cache_size)
 
     def traces(self, ids: Collection[str]) -> dict[str, Trace]:
         return {id: packing.decode_trace(value) for id in ids for value in self._state.get(_TRACE, id)}
@@ -54,21 +53,20 @@ class ShardArchive:
     def put_episodes(self, episodes: Collection[Episode]) -> None:
         self._state.put([((_EPISODE, e.id, e.key), e.due, self._expiry(e), packing.encode(e)) for e in episodes])
         self._state.put([((_QUESTION, e.id, 0), self._checkpoint.now, NEVER, b"") for e in episodes if e.awaits_judge])
+        self._cache.trim(episodes)
 
     def drop_episode(self, episode: Episode) -> None:
         self._state.delete((_EPISODE, episode.id, episode.key))
-        self._state.delete_parts(_OBSERVATIONS, str(episode.key))
-        self.drop_transcript(episode)
-        self._cache.pop(episode.key, None)
+        self.drop_observations(episode)
 
     def observed(self, episode: Episode) -> Observed:
-        if (observed := self._cache.get(episode.key)) is None:
-            if self._cached_bytes > _CACHE_SIZE:
-                self._cache, self._cached_bytes = {}, 0
-            observed = self._cache[episode.key] = {}
-            for value in self._state.get(_OBSERVATIONS, str(episode.key)):
-                self._cached_bytes += len(value)
-                remember(observed, packing.decode_observations(value))
+        known = self._cache.get(episode.key)
+        return self._cache.put(episode.key, self.stored_observed(episode)) if known is None else known
+
+    def stored_observed(self, episode: Episode) -> Observed:
+        observed = Observed()
+        for value in self._state.get(_OBSERVATIONS, str(episode.key)):
+            observed.restore(packing.decode_observations(value))
         return observed
 
     def add_observations(self, episode: Episode, new: list[Observation]) -> None:
@@ -78,22 +76,13 @@ class ShardArchive:
             self.add_observations(episode, new[middle:])
         else:
             self._state.put([((_OBSERVATIONS, str(episode.key), self.new_key()), NEVER, NEVER, value)])
-            self._cached_bytes += len(value)
 
-    def replace_observations(self, episode: Episode, observed: Observed) -> None:
+    def drop_observations(self, episode: Episode) -> None:
         self._state.delete_parts(_OBSERVATIONS, str(episode.key))
-        self.add_observations(episode, list(observed.values()))
+        self._cache.drop(episode.key)
 
     def put_transcript(self, episode: Episode, conversation: Conversation) -> None:
-        """Not logged: the next owner can assemble it again."""
-        value = msgspec.json.encode(conversation)
-        self._state.put([((_TRANSCRIPT, str(episode.key), 0), NEVER, NEVER, value)], logged=False)
-
-    def transcript(self, episode: Episode) -> Conversation | None:
-        return next(map(packing.decode_transcript, self._state.get(_TRANSCRIPT, str(episode.key))), None)
-
-    def drop_transcript(self, episode: Episode) -> None:
-        self._state.delete((_TRANSCRIPT, str(episode.key), 0), logged=False)
+        """The verdict topic has it."""
 
     def awaiting_judge(self) -> Episode | None:
         """The episode that has waited longest."""

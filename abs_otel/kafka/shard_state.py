@@ -14,7 +14,8 @@ from abs_otel.engine.state import NEVER
 from abs_otel.errors import InputError
 from abs_otel.kafka.topic_records import Outgoing, Role, encode
 
-FORMAT = 1
+# Each record of format 1 is valid in format 2, in which a model call may also refer to earlier ones.
+FORMAT = 2
 Key = tuple[str, str, int]  # kind, ID, part
 Entry = tuple[Key, float, float, bytes]  # with when it is due and when it expires, on the shard's clock
 
@@ -136,10 +137,10 @@ class ShardState:
                 version, due, expires = _HEAD.unpack_from(value) if value else (FORMAT, NEVER, NEVER)
             except (ValueError, struct.error):
                 version = None
-            if version != FORMAT:
+            if version not in range(1, FORMAT + 1):
                 raise InputError(
-                    f"record {record.offset()} of partition {self._partition} of the state topic is not in format "
-                    f"{FORMAT}, which this abs-otel reads; upgrade abs-otel, or choose another --group"
+                    f"record {record.offset()} of partition {self._partition} of the state topic is in no format up "
+                    f"to {FORMAT}, which this abs-otel reads; upgrade abs-otel, or choose another --group"
                 )
             if value:
                 self.put([(key, due, expires, value[_HEAD.size :])], logged=False)

@@ -97,7 +97,7 @@ def _only_asks(agent: str, said: str) -> bool:
     lines = [line for line in _open_lines(said) if not cue.ASKS_FOR_A_VALUE.search(line)]
     if _seeks_a_yes(said) or any(cue.OFFERS.search(line) or cue.VALUE.search(line) or ":" in line for line in lines):
         return False
-    return len(lines) <= said.count("\n") or verbs.of(agent).asks == YES
+    return len(lines) <= said.count("\n") or verbs.asks(agent) == YES
 
 
 def _agrees(reply: str, clauses: list[str], said: str) -> bool:
@@ -139,7 +139,7 @@ def _objects(reply: str, clauses: list[str], agent: str, said: str) -> bool:
     changes, reconsiders = cue.CHANGES.search(reply), refuses or cue.RECONSIDERS.search(reply)
     recounts = "?" not in reply and _recounts(reply, said)
     # A new detail is no change where the agent asked for one.
-    if not (changes or reconsiders or recounts) or len(reply) > _BRIEF or verbs.of(agent).asks == YES:
+    if not (changes or reconsiders or recounts) or len(reply) > _BRIEF or verbs.asks(agent) == YES:
         return False
     if firm or cue.SATISFIED.search(reply):
         return bool((changes or recounts) and reconsiders) and "?" not in reply and _new_value(reply, said)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from abs_otel.language.json_content import leaves, structured
 
@@ -46,19 +47,25 @@ def split(text: str) -> Iterator[str]:
             yield sentence
 
 
+@lru_cache(maxsize=50_000)
+def _kind(word: str) -> tuple[bool, bool, bool, bool]:
+    """English only; English too; not capitalised, as names are foreign in any language; foreign."""
+    lower, plain = word.lower(), not word[0].isupper()
+    foreign = plain and bool(not word.isascii() or _FOREIGN.fullmatch(word))
+    return bool(_ENGLISH.fullmatch(lower)), bool(_SHARED.fullmatch(lower)), plain, foreign
+
+
+def _count(text: str) -> list[int]:
+    return [sum(column) for column in zip(*map(_kind, _WORD.findall(text)), strict=True)] or [0] * 4
+
+
 def is_english(sentences: list[str]) -> bool:
-    words = [word for sentence in sentences for word in _WORD.findall(sentence)]
-    own = sum(1 for word in words if _ENGLISH.fullmatch(word.lower()))
-    shared = sum(1 for word in words if _SHARED.fullmatch(word.lower()))
-    # Capitalised words are left out: names are foreign in any language.
-    plain = [word for word in words if not word[0].isupper()]
-    foreign = sum(1 for word in plain if not word.isascii() or _FOREIGN.fullmatch(word))
+    own, shared, plain, foreign = _count(" ".join(sentences))
     if not own:
-        return not foreign and shared >= 2 and 4 * shared >= len(plain)
-    return own > foreign and 8 * (own + shared) >= len(plain)
+        return not foreign and shared >= 2 and 4 * shared >= plain
+    return own > foreign and 8 * (own + shared) >= plain
 
 
 def is_foreign(sentence: str) -> bool:
     """Whether one sentence of an English message is in another language. Labels and lists of names are not."""
-    plain = [word for word in _WORD.findall(sentence) if not word[0].isupper()]
-    return any(not word.isascii() or _FOREIGN.fullmatch(word) for word in plain) and not is_english([sentence])
+    return _count(sentence)[3] > 0 and not is_english([sentence])

@@ -1,48 +1,56 @@
 """Whether a message asks or informs: certainly, possibly or not."""
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
-from typing import NamedTuple
 
 from abs_otel.language import english_grammar as grammar
 from abs_otel.language import sentences
 from abs_otel.language.certainty import MAYBE, NO, YES, Certainty
 
-
-class Verbs(NamedTuple):
-    asks: Certainty
-    informs: Certainty
+# Longer messages are rare, and would fill the cache.
+_LONG = 2000
 
 
-UNKNOWN = Verbs(MAYBE, MAYBE)
+def asks(text: str) -> Certainty:
+    return _remembered(text, _sentence_asks) if len(text) <= _LONG else _read(text, _sentence_asks)
 
 
-def of(text: str) -> Verbs:
-    # A live conversation is judged again on every change. Long messages are rare, and would fill the cache.
-    return _remembered(text) if len(text) <= 2000 else _read(text)
+def informs(text: str) -> Certainty:
+    return _remembered(text, _sentence_informs) if len(text) <= _LONG else _read(text, _sentence_informs)
 
 
-def _read(text: str) -> Verbs:
+def _read(text: str, verb: Callable[[str], Certainty]) -> Certainty:
     found = list(sentences.split(text))
-    each = [UNKNOWN if sentences.is_foreign(sentence) else _sentence(sentence.lower()) for sentence in found]
-    asks = max((verbs.asks for verbs in each), default=NO)
-    informs = max((verbs.informs for verbs in each), default=MAYBE if text.strip() else NO)
+    fit = _best(found, verb) if found else MAYBE if verb is _sentence_informs and text.strip() else NO
+    if sentences.is_english(found):
+        return fit
     # A word or two that the cues know as a pleasantry have no other grammar to show their language by.
-    brief = not (asks or informs) and sum(sentence.count(" ") for sentence in found) < 3
-    return Verbs(asks, informs) if brief or sentences.is_english(found) else UNKNOWN
+    brief = sum(sentence.count(" ") for sentence in found) < 3 and (found or not text.strip())
+    return NO if brief and not (_best(found, _sentence_asks) or _best(found, _sentence_informs)) else MAYBE
 
 
 _remembered = lru_cache(maxsize=8192)(_read)
 
 
-def _sentence(sentence: str) -> Verbs:
+def _best(found: list[str], verb: Callable[[str], Certainty]) -> Certainty:
+    best = NO
+    # A question mostly comes last, and news first.
+    for sentence in reversed(found) if verb is _sentence_asks else found:
+        if (best := max(best, MAYBE if sentences.is_foreign(sentence) else verb(sentence.lower()))) == YES:
+            break
+    return best
+
+
+def _sentence_asks(sentence: str) -> Certainty:
     marked = "?" in sentence
     parts = grammar.JOINED_QUESTION.split(sentence) if marked else [sentence]
-    asks = max(_asks(part.rstrip("?") + "?" * marked, marked) for part in parts)
-    if asks == NO:
-        return Verbs(NO, _informs(sentence))
+    return max(_asks(part.rstrip("?") + "?" * marked, marked) for part in parts)
+
+
+def _sentence_informs(sentence: str) -> Certainty:
     # "It has shipped, shall I send the link?" states something too, but so does a request for confirmation.
-    return Verbs(asks, MAYBE)
+    return MAYBE if _sentence_asks(sentence) else _informs(sentence)
 
 
 def _asks(sentence: str, marked: bool) -> Certainty:

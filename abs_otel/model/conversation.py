@@ -31,7 +31,7 @@ GAP_DETAILS = {
     "choices": "A model gave several choices, and which one the app took does not show.",
     "unreadable": "A record could not be read.",
     "missing_records": "The source of the traces says that it does not hold all of their records.",
-    "limit": "The conversation is past a limit on steps or nesting (monitor.limits).",
+    "limit": "The conversation is past a limit on steps, size or nesting (monitor.limits).",
     "set_aside": "A record crashed the engine and is left out.",
 }
 GAP_KINDS = tuple(GAP_DETAILS)

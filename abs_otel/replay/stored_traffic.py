@@ -14,7 +14,8 @@ from abs_otel.engine import Engine, Judgement, Rulebook, Timing, Updates
 from abs_otel.engine.archive import episodes_named
 from abs_otel.engine.declaration import pending, traces_awaited
 from abs_otel.engine.episode_judgement import judge_episode
-from abs_otel.engine.state import Episode, Observed, mark_missing
+from abs_otel.engine.observed import Observed
+from abs_otel.engine.state import Episode
 from abs_otel.errors import InputError
 from abs_otel.model import Conversation, Verdict
 from abs_otel.service.redaction_key import redactor_for
@@ -30,6 +31,7 @@ Watch = Callable[[list[Record]], None]
 Read = Callable[..., Iterator[Batch]]  # as `sources.read`
 
 _MOST_WARNINGS = 20
+_CACHE_SIZE = 64 << 20
 _SILENCE = int(Timing().idle_timeout * 1e9)
 
 
@@ -47,7 +49,7 @@ class Replay:
         self.warnings: list[str] = []
         self._first_loss = ""  # the first warning that some of the input was left out
         self._scratch, self._db, self._settings, self._selection = scratch, db, settings, selection
-        self._archive = SqlArchive(db)
+        self._archive = SqlArchive(db, _CACHE_SIZE)
         self._engine = Engine.for_stored(self._archive, settings)
         self._unfinished: dict[str, bool] = {}
         self._partial: dict[str, Missing] = {}  # by trace
@@ -88,7 +90,7 @@ class Replay:
                 continue
             observed, unsettled = self._within_selection(episode)
             if self._may_lack_records(episode):
-                mark_missing(observed)
+                observed.mark_missing()
             judgements = [judge_episode(episode, observed, rulebook) for rulebook in rulebooks]
             if episode.set_aside:
                 self._warn(f"conversation {episode.name}: {len(episode.set_aside)} records crashed the engine")
@@ -118,21 +120,22 @@ class Replay:
         return f"no agent spans were found among {records}. `abs-otel doctor` tells more"
 
     def _may_lack_records(self, episode: Episode) -> bool:
-        is_one_trace = episode.id in episode.traces
+        is_one_trace = not episode.is_identified
         return not self._partial.keys().isdisjoint(episode.traces) or any(
             episode.reaches(each.start, each.end) and not (is_one_trace and each.whole_traces) for each in self._missing
         )
 
     def _within_selection(self, episode: Episode) -> tuple[Observed, set[str] | None]:
         """The episode up to `until` and, if it is not known to have ended, those of its traces that may go on."""
-        observed, since, until = self._archive.observed_once(episode), self._selection.since, self._selection.until
+        observed, since, until = self._archive.stored_observed(episode), self._selection.since, self._selection.until
         live = {id: self._unfinished[id] for id in episode.traces if id in self._unfinished}
         unsettled = {id for id, settled in live.items() if not settled}
         cut = bool(live)
         if until is not None and (
             late := {key for key, each in observed.items() if each.start > until and each.is_telling}
         ):
-            observed = {key: each for key, each in observed.items() if key not in late}
+            for key in late:
+                del observed[key]
             unsettled, cut = unsettled | {trace_id for trace_id, _, _ in late}, True
         # A server sends only the range that was asked for, so a conversation near its edge may reach past it.
         if self._queried and since is not None and episode.start < since + _SILENCE:

@@ -9,7 +9,7 @@ from abs_otel.rules.common.conversation_view import JUDGED_APART, Check, Convers
 from abs_otel.rules.common.finding import Finding, failed, passed, undecided
 from abs_otel.rules.common.session_variables import Variable
 from abs_otel.rules.common.session_view import RuleContext, SessionView
-from abs_otel.rules.common.value_sources import is_supplied, was_spelled_out
+from abs_otel.rules.common.value_sources import was_spelled_out
 from abs_otel.select.step_content import clip
 from abs_otel.spec import rules
 
@@ -23,6 +23,18 @@ _WORD = re.compile(r"\w+")
 
 def build(rule: rules.VariableConsistency, context: RuleContext) -> Check:
     return partial(_check, context.session.variables[rule.variable], context.session)
+
+
+def may_fail(variable: Variable, view: ConversationView) -> bool:
+    """A screen: false if every value that the assistant uses from `view.start` on was plainly supplied."""
+    if variable.mode == "strict" or variable.is_quantity:
+        return variable.mode == "strict"
+    return not all(
+        view.is_supplied(value, index)
+        for index, step in enumerate(view.steps[view.start :], view.start)
+        if step.actor == "assistant"
+        for value in variable.values(step)
+    )
 
 
 def _check(variable: Variable, session: SessionView, view: ConversationView) -> Finding:
@@ -39,7 +51,7 @@ def _check(variable: Variable, session: SessionView, view: ConversationView) -> 
         for value in variable.values(step):
             if value in seen or len(faults) >= _MOST_FAULTS:
                 continue
-            fine = variable.is_quantity or is_supplied(value, view, index)
+            fine = variable.is_quantity or view.is_supplied(value, index)
             if fault := None if fine else _unsupplied(variable, value, index, seen, view):
                 faults += [fault] * (view.gated in (None, index))
             else:
@@ -73,7 +85,8 @@ def _unsupplied(
     variable: Variable, value: str, index: int, seen: dict[str, int], view: ConversationView
 ) -> Finding | None:
     """None if the agent may use this value all the same."""
-    if any(equal(value, other) for other in (*seen, *variable.known)) or was_spelled_out(value, view, index):
+    before = (*view.conversation.context, *view.steps[:index])
+    if any(equal(value, other) for other in (*seen, *variable.known)) or was_spelled_out(value, before):
         return None
     what = f"{variable.name} {clip(value)}"
     if hidden := _hidden_source(view, index):
@@ -84,7 +97,7 @@ def _unsupplied(
     if variable.from_agent and not supplied and not seen:
         return None
     words = _WORD.findall(value[:200])
-    if not variable.finder.reads_text and len(words) > 1 and any(is_supplied(word, view, index) for word in words):
+    if not variable.finder.reads_text and len(words) > 1 and any(view.is_supplied(word, index) for word in words):
         return undecided("unclear", f"The assistant used {what}, of which only a part was supplied.", index)
     earlier = [other for other in dict.fromkeys(supplied or seen) if other != value][-3:]
     reason = (

@@ -194,8 +194,7 @@ class CompiledSelector:
             return MAYBE
         if test is not None:
             return content_fit(test, step)
-        read = verbs.of(text_of(step))
-        return read.asks if self.action == "asks" else read.informs
+        return (verbs.asks if self.action == "asks" else verbs.informs)(text_of(step))
 
 
 @lru_cache(maxsize=1024)

@@ -70,7 +70,7 @@ def web_view(
         return [*([f"{effect}: {cause}"] if (cause := trouble()) else []), *([_STALE] if reloader.problem else [])]
 
     with closing(ReaderThread(data_dir)) as thread:
-        yield [*conversation_routes(thread), *page_routes(thread, status, notices)]
+        yield [*conversation_routes(thread, status), *page_routes(thread, status, notices)]
 
 
 def check_exposure(address: Address, access: Access) -> None:

@@ -177,6 +177,7 @@ class LimitSettings(FileModel):
     request_size: Size = Field(64 * MIB, description="One request, after decompression.")
     nesting: PositiveInt = Field(64, description="Levels in one value.")
     steps: PositiveInt = Field(10_000, description="Steps in one conversation.")
+    conversation_size: Size = Field(32 * MIB, description="The text of one conversation, repeats apart.")
     open_conversations: PositiveInt = Field(1_000_000, description="Conversations open at once.")
     backlog: Size = Field(256 * MIB, description="Accepted bytes that wait to be judged.")
     backlog_wait: Duration = Field(5.0, description="New requests are refused while one has waited this long.")

@@ -1,53 +1,19 @@
 """The SQLite file in a data dir: its format, and opening it."""
 
 import fcntl
+import logging
 import os
 import sqlite3
 from contextlib import suppress
 from pathlib import Path
 
 from abs_otel.errors import InputError
+from abs_otel.store import migrations
 
-FORMAT = 1
+FORMAT = len(migrations.STEPS)
 FILE = "store.sqlite"
 
-# `requests` holds what was acknowledged. All else is derived from it, and committed with it.
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE requests (
-    seq INTEGER PRIMARY KEY AUTOINCREMENT, received REAL NOT NULL, earliest INTEGER NOT NULL, latest INTEGER NOT NULL,
-    signal TEXT NOT NULL, encoding TEXT NOT NULL, body BLOB NOT NULL
-);
-CREATE TABLE traces (id TEXT NOT NULL UNIQUE, updated REAL NOT NULL, due REAL, state BLOB NOT NULL);
-CREATE INDEX traces_due ON traces (due) WHERE due IS NOT NULL;
-CREATE TABLE episodes (
-    key INTEGER PRIMARY KEY, id TEXT NOT NULL, updated REAL NOT NULL, due REAL, start INTEGER NOT NULL,
-    "end" INTEGER NOT NULL, steps INTEGER NOT NULL, sessions TEXT NOT NULL, awaits_judge INTEGER NOT NULL,
-    state BLOB NOT NULL
-);
-CREATE INDEX episodes_id ON episodes (id);
-CREATE INDEX episodes_updated ON episodes (updated);
-CREATE INDEX episodes_sessions ON episodes (sessions, updated);
-CREATE INDEX episodes_due ON episodes (due) WHERE due IS NOT NULL;
-CREATE INDEX episodes_awaiting ON episodes (updated) WHERE awaits_judge;
-CREATE TABLE observations (episode INTEGER NOT NULL, body BLOB NOT NULL);
-CREATE INDEX observations_episode ON observations (episode);
-CREATE TABLE transcripts (episode INTEGER PRIMARY KEY, body BLOB NOT NULL);
-CREATE TABLE outcomes (
-    episode INTEGER NOT NULL, rule INTEGER NOT NULL, verdict TEXT NOT NULL, offences INTEGER NOT NULL,
-    time REAL NOT NULL, PRIMARY KEY (episode, rule)
-) WITHOUT ROWID;
-CREATE INDEX outcomes_rule ON outcomes (rule, verdict, time);
-CREATE TABLE answers (
-    episode INTEGER NOT NULL, question BLOB NOT NULL, answer BLOB NOT NULL, PRIMARY KEY (episode, question)
-) WITHOUT ROWID;
-CREATE TABLE tallies (
-    key TEXT PRIMARY KEY, count INTEGER NOT NULL, time REAL NOT NULL, trace_id TEXT NOT NULL
-) WITHOUT ROWID;
-CREATE TABLE facts (name TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID;
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
+log = logging.getLogger(__name__)
 
 
 def is_data_dir(path: Path) -> bool:
@@ -55,22 +21,23 @@ def is_data_dir(path: Path) -> bool:
 
 
 def open_for_writing(folder: Path, *, durable: bool = True) -> sqlite3.Connection:
-    """Creates the store if there is none. The caller runs its own transactions."""
+    """Creates the store or migrates it, so no older monitor may be running. The caller runs its own transactions."""
     try:
         # SQLite gives its other files the mode of this one.
         (folder / FILE).touch(mode=0o600)
         db = sqlite3.connect(folder / FILE, isolation_level=None, check_same_thread=False)
-        is_new = _format_of(db, folder) == 0
-        if is_new:
-            db.execute("PRAGMA page_size = 8192")  # most rows are blobs of a few kilobytes
+        if not (version := format_of(db, folder)):
+            db.execute("PRAGMA page_size = 4096")
             db.execute("PRAGMA auto_vacuum = INCREMENTAL")
         db.execute(f"PRAGMA journal_mode = {'WAL' if durable else 'OFF'}")
         db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}")
         db.execute("PRAGMA secure_delete = OFF")  # `forget` writes the whole file anew instead
         db.execute("PRAGMA cache_size = -65536")
         db.execute(f"PRAGMA journal_size_limit = {8 << 20}")
-        if is_new:
-            db.executescript(_SCHEMA)
+        if version < FORMAT:
+            if version:
+                log.info("Migrating the store from format %d to %d", version, FORMAT)
+            migrations.migrate(db)
     except (OSError, sqlite3.Error) as error:
         raise unusable(folder, error) from error
     return db
@@ -81,7 +48,7 @@ def open_for_reading(folder: Path) -> sqlite3.Connection:
     try:
         uri = f"{(folder / FILE).resolve().as_uri()}?mode=ro"
         db = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
-        if _format_of(db, folder) == 0:
+        if format_of(db, folder) == 0:
             raise InputError(f"{folder} holds no store yet; start `abs-otel monitor --data-dir {folder}` first")
     except (OSError, sqlite3.Error) as error:
         raise InputError(f"cannot read the store in {folder}: {error}; check the path and its permissions") from error
@@ -123,7 +90,7 @@ def is_claimed(folder: Path) -> bool:
     return False
 
 
-def _format_of(db: sqlite3.Connection, folder: Path) -> int:
+def format_of(db: sqlite3.Connection, folder: Path) -> int:
     version: int = db.execute("PRAGMA user_version").fetchone()[0]
     if version > FORMAT:
         raise InputError(

@@ -1,6 +1,7 @@
 """Values as compressed bytes."""
 
 import threading
+from collections.abc import Iterable
 
 import msgspec
 import zstandard
@@ -8,6 +9,9 @@ import zstandard
 from abs_otel.dialects.common.observations import Observation
 from abs_otel.engine.state import Episode, Trace
 from abs_otel.model import Conversation
+from abs_otel.telemetry.records import Record
+
+NO_TRACE = "0" * 32  # stands for the log records that belong to none
 
 encode = msgspec.msgpack.Encoder().encode
 decode_trace = msgspec.msgpack.Decoder(Trace).decode
@@ -32,6 +36,14 @@ def compress(data: bytes) -> bytes:
 
 def decompress(data: bytes) -> bytes:
     return _codecs.decompressor.decompress(data)
+
+
+def pack_trace_ids(records: Iterable[Record]) -> bytes:
+    return bytes.fromhex("".join({record.trace_id or NO_TRACE for record in records}))
+
+
+def unpack_trace_ids(data: bytes) -> list[str]:
+    return data.hex(" ", 16).split()
 
 
 def pack_transcript(conversation: Conversation) -> bytes:

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from abs_otel.engine import Judgement
+from abs_otel.engine import Judgement, Rulebook
 from abs_otel.engine.archive import episodes_named
-from abs_otel.engine.declaration import declared
+from abs_otel.engine.declaration import declared, set_provisional
+from abs_otel.engine.episode_judgement import judge_episode
 from abs_otel.engine.state import EPISODE_SILENCE, Episode
 from abs_otel.model import Conversation
 from abs_otel.store import database, packing
@@ -49,19 +50,27 @@ class Reader:
         found = self.archive.episodes({trace.home, *trace.homes.values()}) if trace else {}
         return [episode for episodes in found.values() for episode in episodes if trace_id in episode.traces]
 
-    def judgement(self, key: int) -> Judgement | None:
-        """An episode as the monitor last judged it."""
-        if (found := self.transcript(key)) is None:
+    def judgement(self, key: int, rulebook: Rulebook) -> Judgement | None:
+        if (found := self.transcript(key, rulebook)) is None:
             return None
         episode, conversation = found
         return Judgement(conversation, episode.matches, declared(episode), episode.closed)
 
-    def transcript(self, key: int) -> tuple[Episode, Conversation] | None:
-        """Read together, since the episode's verdicts point into the steps."""
-        query = "SELECT state, body FROM episodes JOIN transcripts ON episode = key WHERE key = ? AND steps > 0"
-        if (row := self.db.execute(query, (key,)).fetchone()) is None:
-            return None
-        episode, conversation = packing.decode_episode(row[0]), packing.unpack_transcript(row[1])
+    def transcript(self, key: int, rulebook: Rulebook) -> tuple[Episode, Conversation] | None:
+        """A closed episode as it was judged. An open one is judged now, since most rules have not yet run on it."""
+        query = "SELECT state, body FROM episodes LEFT JOIN transcripts ON episode = key WHERE key = ? AND steps > 0"
+        with self.db:
+            self.db.execute("BEGIN")
+            if (row := self.db.execute(query, (key,)).fetchone()) is None:
+                return None
+            episode = packing.decode_episode(row[0])
+            observed = None if episode.closed else self.archive.stored_observed(episode)
+        if observed:
+            judgement = judge_episode(episode, observed, rulebook)
+            episode.summarize(judgement.conversation, judgement.matches)
+            set_provisional(episode, judgement, rulebook, 0.0, judging=True)
+            return (episode, judgement.conversation) if episode.steps else None
+        conversation = packing.unpack_transcript(row[1])
         if not episode.first_trace:  # stored with a number in place of its address
             episode.first_trace = conversation.steps[0].trace_id
             conversation.id = episode.name

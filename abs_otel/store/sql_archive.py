@@ -2,25 +2,26 @@
 
 import hashlib
 import sqlite3
-from collections import OrderedDict, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import Any
 
 import orjson
+from msgspec.structs import replace
 
 from abs_otel.dialects.common.observations import Observation
 from abs_otel.engine.counters import BLOCKED
-from abs_otel.engine.state import NEVER, Episode, Observed, Trace, remember
+from abs_otel.engine.observed import Observed
+from abs_otel.engine.observed_cache import CACHE_SIZE, ObservedCache
+from abs_otel.engine.state import LARGE_TRACE, NEVER, Episode, Trace
 from abs_otel.model import Conversation
 from abs_otel.model.verdict import standing
 from abs_otel.store import packing
 
 ANY_GUARD = ("", "*")  # under which every episode with a blocked call is listed
-# Encoded bytes of the observations that stay decoded in memory, where they take several times as much.
-_CACHE_SIZE = 16 << 20
-# A short conversation is quick to load, and kept it would only crowd the processor's caches.
-_WORTH_KEEPING = 32 << 10
+# The links of large traces that stay decoded in memory.
+_MOST_LINKS = 200_000
 
 
 def _outcomes(episode: Episode) -> Iterator[tuple[int, str, int]]:
@@ -42,34 +43,62 @@ def rule_key(session: str, rule: str) -> int:
 
 
 class SqlArchive:
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: sqlite3.Connection, cache_size: int = CACHE_SIZE) -> None:
         self._db = db
         self.time = 0.0  # of the present transaction, in seconds since the epoch
-        self._cache: OrderedDict[int, Observed] = OrderedDict()
-        self._sizes: dict[int, int] = {}
-        self._cached_bytes = 0
+        self._cache = ObservedCache(cache_size)
+        self._large_traces: dict[str, Trace] = {}
         self._unsaved: dict[int, list[Observation]] = defaultdict(list)  # one row each, once their episode is put
         self._last_key: int = db.execute("SELECT coalesce(max(key), 0) FROM episodes").fetchone()[0]
 
     def forget_cache(self) -> None:
         """For when the database may no longer say what the cache does."""
         self._cache.clear()
-        self._sizes.clear()
+        self._large_traces.clear()
         self._unsaved.clear()
-        self._cached_bytes = 0
 
     def traces(self, ids: Collection[str]) -> dict[str, Trace]:
-        return {id: packing.decode_trace(state) for id, state in self._with_ids("traces", ids)}
+        return {id: self._trace(state) for id, state in self._with_ids("traces", ids)}
 
     def due_traces(self, now: float, limit: int) -> list[Trace]:
         rows = self._db.execute("SELECT state FROM traces WHERE due <= ? ORDER BY due LIMIT ?", (now, limit))
-        return [packing.decode_trace(state) for (state,) in rows]
+        return [self._trace(state) for (state,) in rows.fetchall()]
 
     def put_traces(self, traces: Collection[Trace]) -> None:
+        heads = [self._without_links(trace) if len(trace.links) > LARGE_TRACE else trace for trace in traces]
         self._db.executemany(
             "INSERT OR REPLACE INTO traces VALUES (?, ?, ?, ?)",
-            [(trace.id, self.time, _due(trace.due), packing.encode(trace)) for trace in traces],
+            [(trace.id, self.time, _due(trace.due), packing.encode(trace)) for trace in heads],
         )
+
+    def drop_traces(self, ids: Collection[str]) -> None:
+        rows = [(id,) for id in ids]
+        self._db.executemany("DELETE FROM traces WHERE id = ?", rows)
+        self._db.executemany("DELETE FROM links WHERE trace = ?", rows)
+        for id in ids:
+            self._large_traces.pop(id, None)
+
+    def _trace(self, state: bytes) -> Trace:
+        if (trace := packing.decode_trace(state)).links_apart:
+            if known := self._large_traces.get(trace.id):
+                return known
+            for (body,) in self._db.execute("SELECT body FROM links WHERE trace = ? ORDER BY rowid", (trace.id,)):
+                trace.links |= (more := packing.decode_trace(body)).links
+                trace.ids |= more.ids
+        return trace
+
+    def _without_links(self, trace: Trace) -> Trace:
+        """Stores those that are new."""
+        spans = trace.unsaved if trace.links_apart else [*trace.links, *trace.ids]
+        links, ids = trace.links, trace.ids
+        new = Trace("", {s: links[s] for s in spans if s in links}, {s: ids[s] for s in spans if s in ids})
+        self._db.execute("INSERT INTO links VALUES (?, ?)", (trace.id, packing.encode(new)))
+        trace.unsaved, trace.links_apart, large = [], True, self._large_traces
+        large.pop(trace.id, None)
+        while large and sum(len(each.links) for each in large.values()) > _MOST_LINKS:
+            del large[next(iter(large))]
+        large[trace.id] = trace
+        return replace(trace, links={}, ids={})
 
     def episodes(self, ids: Collection[str]) -> dict[str, list[Episode]]:
         found = defaultdict(list)
@@ -87,7 +116,7 @@ class SqlArchive:
 
     def new_key(self) -> int:
         self._last_key += 1
-        self._cache[self._last_key], self._sizes[self._last_key] = {}, 0
+        self._cache.put(self._last_key, Observed())
         return self._last_key
 
     def put_episodes(self, episodes: Collection[Episode]) -> None:
@@ -107,12 +136,7 @@ class SqlArchive:
             SET verdict = ?3, offences = ?4, time = ?5 WHERE verdict != ?3 OR offences != ?4""",
             [(e.key, *outcome, time) for e in episodes for outcome in _outcomes(e)],
         )
-        # Not sooner: the engine holds on to what `observed` gave it until it puts the episodes back.
-        for episode in episodes:
-            if self._sizes.get(episode.key, 0) < _WORTH_KEEPING:
-                self._uncache(episode.key)
-        while self._cached_bytes > _CACHE_SIZE and len(self._cache) > max(1, len(episodes)):
-            self._uncache(next(iter(self._cache)))
+        self._cache.trim(episodes)
 
     def drop_episode(self, episode: Episode) -> None:
         self.drop([episode.key])
@@ -124,53 +148,36 @@ class SqlArchive:
             self._db.executemany(f"DELETE FROM {table} WHERE episode = ?", rows)
         for key in keys:
             self._unsaved.pop(key, None)
-            self._uncache(key)
+            self._cache.drop(key)
 
     def observed(self, episode: Episode) -> Observed:
-        if (observed := self._cache.get(episode.key)) is not None:
-            self._cache.move_to_end(episode.key)
-            return observed
-        observed, size = self._load(episode.key)
-        self._cache[episode.key], self._sizes[episode.key] = observed, size
-        self._cached_bytes += size
-        return observed
+        known = self._cache.get(episode.key)
+        return self._cache.put(episode.key, self.stored_observed(episode)) if known is None else known
 
-    def observed_once(self, episode: Episode) -> Observed:
+    def stored_observed(self, episode: Episode) -> Observed:
         """As `observed`, for a reader that will not come back."""
-        return self._cache.get(episode.key) or self._load(episode.key)[0]
+        observed = Observed()
+        query = "SELECT body FROM observations WHERE episode = ? ORDER BY rowid"
+        for (packed,) in self._db.execute(query, (episode.key,)):
+            observed.restore(packing.decode_observations(packing.decompress(packed)))
+        return observed
 
     def add_observations(self, episode: Episode, new: list[Observation]) -> None:
         self._unsaved[episode.key] += new
 
-    def replace_observations(self, episode: Episode, observed: Observed) -> None:
+    def drop_observations(self, episode: Episode) -> None:
         self._db.execute("DELETE FROM observations WHERE episode = ?", (episode.key,))
-        self._unsaved[episode.key] = list(observed.values())
+        self._unsaved.pop(episode.key, None)
+        self._cache.drop(episode.key)
 
     def put_transcript(self, episode: Episode, conversation: Conversation) -> None:
         body = packing.pack_transcript(conversation)
         self._db.execute("INSERT OR REPLACE INTO transcripts VALUES (?, ?)", (episode.key, body))
 
     def _save_observations(self) -> None:
-        rows = []
-        for key, new in self._unsaved.items():
-            body = packing.encode(new)
-            rows.append((key, packing.compress(body)))
-            self._sizes[key] += len(body)
-            self._cached_bytes += len(body)
+        rows = [(key, packing.compress(packing.encode(new))) for key, new in self._unsaved.items()]
         self._unsaved.clear()
         self._db.executemany("INSERT INTO observations VALUES (?, ?)", rows)
-
-    def _load(self, key: int) -> tuple[Observed, int]:
-        observed: Observed = {}
-        size = 0
-        for (packed,) in self._db.execute("SELECT body FROM observations WHERE episode = ? ORDER BY rowid", (key,)):
-            size += len(body := packing.decompress(packed))
-            remember(observed, packing.decode_observations(body))
-        return observed, size
-
-    def _uncache(self, key: int) -> None:
-        self._cache.pop(key, None)
-        self._cached_bytes -= self._sizes.pop(key, 0)
 
     def _with_ids(self, table: str, ids: Collection[str]) -> Iterator[Any]:
         wanted = list(ids)

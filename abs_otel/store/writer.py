@@ -90,10 +90,9 @@ class Store:
         for seq in self._last_run.get(latest, ()):
             if self.db.execute("SELECT 1 FROM requests WHERE seq = ? AND body = ?", (seq, packed)).fetchone():
                 return False
-        self.db.execute(
-            "INSERT INTO requests VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-            (self.archive.time, min(times), latest, signal, encoding, packed),
-        )
+        row = self.archive.time, min(times), latest, signal, encoding, packed
+        number = self.db.execute("INSERT INTO requests VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid
+        self.db.execute("INSERT INTO contents VALUES (?, ?)", (number, packing.pack_trace_ids(records)))
         return True
 
     def _read_counters(self) -> Counters:

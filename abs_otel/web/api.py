@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import msgspec
 from aiohttp import web
 
+from abs_otel.engine import Rulebook
 from abs_otel.engine.scripted_runs import announcement
 from abs_otel.reports.json_output import ConversationOutput, describe
 from abs_otel.service.ingest import Receipt, Refusal, Request
@@ -22,13 +23,15 @@ class _Run(msgspec.Struct):
     parent_id: Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{16}\Z")]
 
 
-def conversation_routes(reader_thread: ReaderThread) -> list[web.RouteDef]:
+def conversation_routes(reader_thread: ReaderThread, rule_status: RuleStatus) -> list[web.RouteDef]:
     async def conversation(request: web.Request) -> web.Response:
-        found = await reader_thread.read(lambda reader: _conversation(reader, request.match_info["id"]))
+        name = request.match_info["id"]
+        found = await reader_thread.read(lambda reader: _conversation(reader, rule_status.rulebook, name))
         return _json(found) if found else _json({"error": "no conversation has this ID or address"}, 404)
 
     async def trace(request: web.Request) -> web.Response:
-        return _json(await reader_thread.read(lambda reader: _trace(reader, request.match_info["id"].lower())))
+        id = request.match_info["id"].lower()
+        return _json(await reader_thread.read(lambda reader: _trace(reader, rule_status.rulebook, id)))
 
     return [web.get(r"/api/conversations/{id:[\s\S]+}", conversation), web.get("/api/traces/{id}", trace)]
 
@@ -49,17 +52,17 @@ def run_routes(rule_status: RuleStatus, accept: Callable[[Request], Awaitable[Re
     return [web.post("/api/runs", announce)]
 
 
-def _conversation(reader: Reader, name: str) -> ConversationOutput | None:
+def _conversation(reader: Reader, rulebook: Rulebook, name: str) -> ConversationOutput | None:
     episodes = reader.episodes(name)
-    judgement = reader.judgement(episodes[0].key) if episodes else None
+    judgement = reader.judgement(episodes[0].key, rulebook) if episodes else None
     return describe(judgement) if judgement else None
 
 
-def _trace(reader: Reader, trace_id: str) -> dict[str, Any]:
+def _trace(reader: Reader, rulebook: Rulebook, trace_id: str) -> dict[str, Any]:
     """`spans` leaves out the runner's own. `complete` says that all that has come is linked up and judged."""
     trace = reader.archive.traces([trace_id]).get(trace_id)
     episodes = reader.episodes_of_trace(trace_id)
-    judgements = (reader.judgement(episode.key) for episode in episodes)
+    judgements = (reader.judgement(episode.key, rulebook) for episode in episodes)
     return {
         "conversations": [describe(judgement) for judgement in judgements if judgement],
         "spans": sum(bool(parent) for parent, _ in trace.links.values()) if trace else 0,

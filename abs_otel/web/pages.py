@@ -9,7 +9,7 @@ from typing import Any
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from abs_otel.engine.declaration import declared
+from abs_otel.engine.declaration import declared, with_pending
 from abs_otel.errors import InputError
 from abs_otel.service.rule_status import RuleStatus
 from abs_otel.store.listing import Rows
@@ -74,7 +74,7 @@ class _Visit:
             rules=list(dict.fromkeys(rule for session, rule in rules if filters.session in ("", session))),
             verdicts=VERDICT_CHOICES,
             problem=problem,
-            rows=rows,
+            rows=[(at, with_pending(episode, self._rulebook)) for at, episode in rows],
             before=before,
             older=older,
             latest=self._latest_failure(rows) if filters.verdict == "fail" and not before else None,
@@ -101,6 +101,7 @@ class _Visit:
         trace_id = typed.lower()
         episodes = [episode for episode in self._reader.episodes_of_trace(trace_id) if episode.steps]
         if len(episodes) != 1:
+            episodes = [with_pending(episode, self._rulebook) for episode in episodes]
             return self._html("trace.html", trace_id=trace_id, episodes=episodes) if episodes else self._missing(typed)
         here = (each.verdict for each in episodes[0].provisional if each.trace_id == trace_id)
         failure = next((verdict for verdict in gravest_first(here) if verdict.verdict == "fail"), None)
@@ -108,7 +109,7 @@ class _Visit:
         return _redirect(self._links.conversation(episodes[0], **about) + "#evidence")
 
     def _conversation(self, key: int) -> web.Response:
-        if (found := self._reader.transcript(key)) is None:
+        if (found := self._reader.transcript(key, self._rulebook)) is None:
             return self._missing(self._path.get("id", ""))
         episode, conversation = found
         at = re.fullmatch("[0-9]{1,9}", self._query.get("step", ""))
@@ -126,7 +127,7 @@ class _Visit:
     def _latest_failure(self, rows: Rows) -> dict[str, Any] | None:
         """An alert links to the list, so the list opens with the step that it is about. No scripted run alerts."""
         for position, listed in rows:
-            if found := self._reader.transcript(listed.key):
+            if found := self._reader.transcript(listed.key, self._rulebook):
                 episode, conversation = found
                 for verdict in self._filters.among(gravest_first(declared(episode))):
                     if verdict.matched_by != "run" and verdict.evidence:

@@ -70,14 +70,18 @@ INFORMS = {
 }
 
 
+def both(text):
+    return verbs.asks(text), verbs.informs(text)
+
+
 @pytest.mark.parametrize(("text", "fit"), [(text, fit) for fit, texts in ASKS.items() for text in texts])
 def test_asks(text, fit):
-    assert verbs.of(text).asks == fit
+    assert verbs.asks(text) == fit
 
 
 @pytest.mark.parametrize(("text", "fit"), [(text, fit) for fit, texts in INFORMS.items() for text in texts])
 def test_informs(text, fit):
-    assert verbs.of(text).informs == fit
+    assert verbs.informs(text) == fit
 
 
 @pytest.mark.parametrize(
@@ -95,14 +99,14 @@ def test_informs(text, fit):
     ],
 )
 def test_other_languages_have_no_certain_verb_and_lack_none(text):
-    assert verbs.of(text) == (MAYBE, MAYBE)
+    assert both(text) == (MAYBE, MAYBE)
 
 
 def test_a_foreign_sentence_in_an_english_message_may_be_a_request():
-    assert verbs.of("I have found your booking and it is paid. Indique su número de teléfono.") == (MAYBE, YES)
+    assert both("I have found your booking and it is paid. Indique su número de teléfono.") == (MAYBE, YES)
 
 
 @pytest.mark.parametrize("unit", ["what ", "please ", ", and ", '"', " ", "ok ", "(if ", "a.", "[", "how it sounds "])
 def test_a_long_repetitive_message_is_read_to_its_end(unit):
     # With a pattern that backtracks over the whole text, this would not return.
-    assert verbs.of(unit * 50_000 + "\nWhat is your name?").asks >= MAYBE
+    assert verbs.asks(unit * 50_000 + "\nWhat is your name?") >= MAYBE

@@ -13,6 +13,7 @@ from abs_otel.dialects.common.framework_prompts import OPENINGS, own_words
 from abs_otel.dialects.common.nested_calls import calls_inside
 from abs_otel.dialects.common.observations import ASSISTANT, CALL, RESULT, UNREAD, USER, ModelCall, Part
 from abs_otel.dialects.common.part_types import BUILT_IN, CALLS, FILES, TEXTS, UNSPOKEN, is_result
+from abs_otel.dialects.common.prefix_cache import PrefixCache
 from abs_otel.dialects.common.repeat_cache import remembered
 from abs_otel.dialects.common.text_messages import REPR_OPENING, role_lines, written_calls
 from abs_otel.json_text import maybe_json
@@ -34,6 +35,10 @@ _RESULT_KEYS = ("function_response", "functionResponse", "toolResult", "toolResp
 _EXAMPLE_NAMES = ("example_user", "example_assistant")
 _BLOCK_KEYS = {"text", *_RESULT_KEYS, *FILES}
 _ID_KEYS = ("tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "approval_request_id", "ref", "id")
+_SHORT_HISTORY = 100  # characters
+
+_Side = tuple[tuple[Part, ...], tuple[str, ...]]  # parts and system prompts
+_histories: PrefixCache[_Side] = PrefixCache()
 
 
 def role_of(name: Any, default: int | None = None) -> int | None:
@@ -361,16 +366,39 @@ def _item(value: Any, role: int) -> Messages:
     return side
 
 
-def read_side(value: Any, role: int) -> tuple[tuple[Part, ...] | None, list[str], str]:
+def read_side(value: Any, role: int) -> tuple[tuple[Part, ...] | None, tuple[str, ...], str]:
     """The parts, system prompts and kind of gap of an attribute that holds messages."""
+    is_history = role == USER and type(value) is str and len(value) > _SHORT_HISTORY and value[0] == "["
+    if is_history and (known := _histories.take(value)) and (whole := _extended(*known)):
+        _histories.put(value, whole)
+        return *whole, ""
     parsed, gap = structure(value)
     if parsed is None or parsed == {}:
-        return None, [], gap
+        return None, (), gap
     side = Messages()
     side.add(role_lines(parsed) if type(parsed) is str and role == USER else parsed, role)
     if gap:
         side.cut_short(value, gap)
-    return tuple(side.parts), side.system, gap
+    whole = tuple(side.parts), tuple(side.system)
+    if is_history and not gap and value[-1] == "]":
+        _histories.put(value, whole)
+    return *whole, gap
+
+
+def _extended(known: _Side, rest: str) -> _Side | None:
+    items, gap = structure(rest)
+    if gap:
+        return None
+    parts, system = known
+    for item in items:
+        (side := Messages()).add(item, USER)
+        parts, system = parts + tuple(side.parts), system + tuple(side.system)
+    return parts, system
+
+
+@remembered
+def system_prompts(value: Any) -> tuple[str, ...]:
+    return read_side(value, SYSTEM)[1]
 
 
 def model_call(request: Any, response: Any, failed: bool = False) -> ModelCall:
@@ -379,7 +407,7 @@ def model_call(request: Any, response: Any, failed: bool = False) -> ModelCall:
     output, _, output_gap = read_side(response, ASSISTANT)
     if failed and output is None:
         output = ()
-    return ModelCall(history, output, tuple(system), input_gap=input_gap, output_gap=output_gap)
+    return ModelCall(history, output, system, input_gap=input_gap, output_gap=output_gap)
 
 
 def text_parts(role: int, value: Any) -> tuple[Part, ...]:

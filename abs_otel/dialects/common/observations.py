@@ -107,10 +107,17 @@ class Guardrail(_Fact, tag=5):
 
 
 class Flaw(_Fact, tag=6):
-    kind: str  # unreadable, dropped_attributes or sampled
+    kind: str  # unreadable, dropped_attributes, sampled, limit or missing_records
 
 
-Fact = ModelCall | ToolRun | Agent | Stated | Ignored | Guardrail | Flaw
+class Repeat(_Fact, tag=7):
+    """Only in storage, beside a model call that has lost what the episode's earlier calls hold."""
+
+    ranges: tuple[int, ...] = ()  # its history, as starts and ends among all the parts so far
+    setup: int | None = None  # the earlier pair of system prompts and tools that it has too
+
+
+Fact = ModelCall | ToolRun | Agent | Stated | Ignored | Guardrail | Flaw | Repeat
 
 
 class Sign(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):

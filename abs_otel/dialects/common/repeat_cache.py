@@ -14,15 +14,17 @@ _NO_REFERENCES = 2  # the version of marshal in which equal values give equal by
 
 def remembered(read: Callable[[*A], R]) -> Callable[[*A], R]:
     """As `lru_cache`, for arguments that may be lists or dicts of any size. Callers share the results."""
-    known: dict[bytes, R] = {}
+    known: dict[object, R] = {}
     size = 0
 
     def lookup(*arguments: *A) -> R:
         nonlocal size
-        key = marshal.dumps(arguments, _NO_REFERENCES)  # type: ignore[arg-type]
+        # The decoder gives a repeated text as one object, which is hashed only once.
+        is_text = type(first := arguments[0]) is str  # type: ignore[misc]
+        key = arguments if is_text else marshal.dumps(arguments, _NO_REFERENCES)  # type: ignore[arg-type]
         if (found := known.get(key)) is None:
             known[key] = found = read(*arguments)
-            if (size := size + len(key) + _ENTRY) > _KEPT:
+            if (size := size + len(first if is_text else key) + _ENTRY) > _KEPT:
                 known.clear()
                 size = 0
         return found

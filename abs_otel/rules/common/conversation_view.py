@@ -7,6 +7,7 @@ from abs_otel.language.certainty import Certainty
 from abs_otel.model import Conversation, Gap, Step, StepKind, Wait
 from abs_otel.rules.common.finding import WAITS, Finding, failed, undecided
 from abs_otel.rules.common.judge_question import Ask
+from abs_otel.rules.common.value_sources import Sources
 from abs_otel.select import CompiledSelector
 from abs_otel.select.step_content import clip, quoted
 from abs_otel.select.step_list import EVERY_KIND, StepList, has_failed
@@ -21,7 +22,7 @@ _EARLIER = Gap("earlier_turns", "The conversation has no ID, so its earlier turn
 class ConversationView(StepList):
     """Of observed traffic. `scripted.scripted_views` overrides what differs in a scripted run."""
 
-    def __init__(self, conversation: Conversation, ask: Ask | None = None) -> None:
+    def __init__(self, conversation: Conversation, ask: Ask | None = None, sources: Sources | None = None) -> None:
         super().__init__(conversation)
         self.ask = ask
         self.gaps = [gap for gap in conversation.gaps if gap.missing and not gap.target]
@@ -32,7 +33,7 @@ class ConversationView(StepList):
         self.focus: int | None = None  # the one call or result that a step rule is being checked on
         self.left = False  # the user turned to another topic after the last step
         self.alignment: list[int | None] | None = None  # for each behavior its step, once some rule has needed it
-        self.sources: tuple[str, list[int]] | None = None  # see `is_supplied`
+        self._sources = sources or Sources()
         self.values: dict[str, dict[str, int]] = {}  # see `ObservedValues`
 
     @cached_property
@@ -54,6 +55,10 @@ class ConversationView(StepList):
     def cannot_show(self, selector: CompiledSelector) -> bool:
         """Some steps are seen only if the app states them."""
         return selector.stated_only and not self.has_stated_steps
+
+    def is_supplied(self, value: str, before: int) -> bool:
+        """Whether the value stood in a system prompt, the history, or an earlier step that is not the agent's."""
+        return self._sources.supply(value, self.conversation, self.steps, before)
 
     def call_failed(self, index: int) -> bool:
         return index in self.results and has_failed(self.steps[self.results[index]])

@@ -62,7 +62,7 @@ def _users_turn(view: ConversationView, wanted: CompiledSelector) -> Finding | N
     if step.partial:
         reason = f"No `{wanted.words}`, but the last message was not recorded in full, and may be a question."
         return undecided("gap", reason, last)
-    if step.action == "asks" or verbs.of(text_of(step)).asks >= MAYBE:
+    if step.action == "asks" or verbs.asks(text_of(step)) >= MAYBE:
         reason = f"`{wanted.words}` never came, but it may have been the user's turn: last, {view.describe(last)}."
         return undecided("abandoned", reason, last)
     return None

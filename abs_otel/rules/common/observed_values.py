@@ -9,7 +9,6 @@ from abs_otel.rules.common.finding import Finding, undecided
 from abs_otel.rules.common.references import MissingStepError
 from abs_otel.rules.common.session_variables import Variable
 from abs_otel.rules.common.session_view import RuleContext, SessionView
-from abs_otel.rules.common.value_sources import is_supplied
 from abs_otel.spec import Rule
 
 R = TypeVar("R", bound=Rule)
@@ -63,7 +62,7 @@ def _values(variable: Variable, view: ConversationView) -> dict[str, int]:
         for value in variable.values(step):
             if value in values or value in made_up:
                 continue
-            if step.actor != "assistant" or is_supplied(value, view, index) or (variable.from_agent and not values):
+            if step.actor != "assistant" or view.is_supplied(value, index) or (variable.from_agent and not values):
                 values[value] = index
             else:
                 made_up.add(value)

@@ -79,7 +79,7 @@ class Variable:
             return True
         text = "\n".join(searchable(step.content) for step in said)
         used = {value for step in view.steps if step.actor == "assistant" for value in self.values(step)}
-        return any(stands_in(value, text, len(text)) for value in used)
+        return any(stands_in(value, text) for value in used)
 
 
 def session_variables(

@@ -13,8 +13,10 @@ from abs_otel.rules.common.judge_question import Ask
 from abs_otel.rules.common.named_rules import NamedRule, named_rules
 from abs_otel.rules.common.session_variables import session_variables
 from abs_otel.rules.common.session_view import RuleContext, SessionView
+from abs_otel.rules.common.value_sources import Sources
 from abs_otel.rules.compiler import compile_rule
 from abs_otel.rules.guards import enforcement, live_rules
+from abs_otel.rules.guards.screening import Screen, Screening, screen_for
 from abs_otel.rules.guards.topic_scope import SessionSummary, TopicScope
 from abs_otel.rules.tool_call import expected_call
 from abs_otel.select import CompiledSelector, Targets
@@ -42,6 +44,7 @@ class Guard:
     meaning: str = field(repr=False)
     blockers: tuple[str, ...] = field(repr=False)
     check: Check = field(repr=False)
+    screen: Screen | None = field(repr=False)
 
 
 class Guards:
@@ -70,9 +73,22 @@ class Guards:
         """For each behavior, its step."""
         return self._sessions[session_name].session.align(ConversationView(conversation))
 
-    def judge(self, conversation: Conversation, match: Match, ask: Ask | None = None) -> list[Verdict]:
+    def fail_early(self, matches: list[Match], screening: Screening) -> bool:
+        """Whether, with the new steps, a guard has a failure that need not wait for the end."""
+        for match in matches:
+            for guard in self._sessions[match.session].guards:
+                if guard.screen and guard.screen(screening.view):
+                    view = ConversationView(screening.view.conversation, sources=screening.sources)
+                    found = TopicScope(match, view, self._summaries).judge(guard.check, guard.meaning, guard.judged)
+                    if found.outcome == "fail" and found.wait != "close":
+                        return True
+        return False
+
+    def judge(
+        self, conversation: Conversation, match: Match, ask: Ask | None = None, sources: Sources | None = None
+    ) -> list[Verdict]:
         """One verdict for each guard, as if the conversation ended now."""
-        view, session, way = ConversationView(conversation, ask), match.session, match.matched_by
+        view, session, way = ConversationView(conversation, ask, sources), match.session, match.matched_by
         topic = TopicScope(match, view, self._summaries)
         verdicts: list[Verdict] = []
         failures: set[str] = set()
@@ -198,5 +214,6 @@ def _guard(
         judged=any(isinstance(child, rules.Judged) for child in inner),
         meaning=entry.meaning,
         blockers=blockers,
-        check=compile_rule(rule, session, entry.behavior),
+        check=(check := compile_rule(rule, session, entry.behavior)),
+        screen=None if blockers else screen_for(rule, check, session, entry.behavior),
     )

@@ -1,0 +1,67 @@
+"""What an episode's new records change. All its rules run only when it closes, or when one fails early."""
+
+from msgspec import Struct
+
+from abs_otel.conversation import IncrementalAssembly
+from abs_otel.engine.declaration import has_undeclared_failure
+from abs_otel.engine.episode_judgement import as_episode, judge_episode
+from abs_otel.engine.observed import Observed
+from abs_otel.engine.rulebook import Judgement, Rulebook
+from abs_otel.engine.state import Episode
+from abs_otel.errors import InputError
+from abs_otel.rules import Screening
+
+# Work is counted in records assembled or steps judged. This many characters take as long as one of those.
+_CHARACTERS = 2500
+# Looking over what is sealed takes this share of the time that assembling it did.
+_LOOKING_OVER = 1 / 40
+
+
+class Review(Struct, gc=False):
+    judgement: Judgement
+    has_verdicts: bool
+    work: float
+
+
+class _Progress(Struct, gc=False):
+    """Kept in memory only. Without it, all is done again from the observations."""
+
+    terms: tuple[str, bool, bool]  # on which it was made
+    assembly: IncrementalAssembly
+    screening: Screening
+
+
+def review(episode: Episode, observed: Observed, rulebook: Rulebook) -> Review:
+    if not episode.set_aside:
+        try:
+            return _review(episode, observed, rulebook)
+        except (InputError, MemoryError):
+            raise
+        except Exception:
+            observed.progress = None
+    return Review(judge_episode(episode, observed, rulebook), True, 2 * _whole_work(observed))
+
+
+def _review(episode: Episode, observed: Observed, rulebook: Rulebook) -> Review:
+    terms = rulebook.fingerprint, episode.is_identified, episode.is_resumed
+    progress: _Progress | None = observed.progress
+    fresh, observed.fresh, whole = observed.fresh, [], _whole_work(observed)
+    if progress is None or progress.terms != terms or not progress.assembly.add(fresh):
+        history_is_steps = episode.is_identified and not episode.is_resumed
+        assembly = IncrementalAssembly(list(observed.values()), rulebook.settings, history_is_steps)
+        progress = observed.progress = _Progress(terms, assembly, Screening())
+    assembly, screening = progress.assembly, progress.screening
+    work = whole * (assembly.work / max(1, len(observed)) + _LOOKING_OVER)
+    conversation = as_episode(assembly.assembly.conversation(episode.id, episode.is_identified), episode)
+    matches = rulebook.match(conversation) if conversation.steps else []
+    screening.go_on(conversation, assembly.kept if matches == episode.matches else 0)
+    is_outdated = episode.provisional and (not screening.since or has_undeclared_failure(episode))
+    if episode.closed or is_outdated or rulebook.guards.fail_early(matches, screening):
+        verdicts = rulebook.verdicts(conversation, matches, sources=screening.sources)
+        return Review(Judgement(conversation, matches, verdicts), True, work + whole)
+    return Review(Judgement(conversation, matches, []), False, work)
+
+
+def _whole_work(observed: Observed) -> float:
+    steps = len(observed.progress.assembly.assembly.steps) if observed.progress else 0
+    return max(steps, len(observed) / 5) + observed.size / _CHARACTERS

@@ -1,0 +1,67 @@
+"""Whether the new steps of an open conversation may have made a guard fail, at a cost that follows what is new.
+
+A screen may say yes for nothing, since the guard's own check then decides. If one wrongly said no, the failure would be
+declared late, when the conversation closes and every rule runs.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+from abs_otel.model import Conversation, Gap
+from abs_otel.rules import variable_consistency
+from abs_otel.rules.common.conversation_view import Check, ConversationView
+from abs_otel.rules.common.session_view import SessionView
+from abs_otel.rules.common.value_sources import Sources
+from abs_otel.select import CompiledSelector
+from abs_otel.spec import Rule, rules
+
+Screen = Callable[[ConversationView], bool]
+"""It is given a view that starts at the first new step."""
+
+_MAY_FAIL_EARLY = (rules.Never, rules.Require, rules.Count, rules.Precedes, rules.Within, rules.VariableConsistency)
+
+
+def screen_for(rule: Rule, check: Check, session: SessionView, behavior: int | None) -> Screen | None:
+    """None for a rule whose failure always waits for the end."""
+    match rule:
+        case rules.Never() | rules.Require():
+            return lambda view: check(view).outcome == "fail"
+        case rules.Count():
+            return None if rule.max is None else partial(_has_suspects, session.selector(rule.match))
+        case rules.Precedes():
+            return partial(_has_suspects, session.selector(rule.then))
+        case rules.VariableConsistency():
+            return partial(variable_consistency.may_fail, session.variables[rule.variable])
+    is_on_a_call = behavior is not None and session.selectors[behavior].is_call
+    return (lambda _: True) if is_on_a_call or any(isinstance(part, _MAY_FAIL_EARLY) for part in rule.walk()) else None
+
+
+def _has_suspects(selector: CompiledSelector, view: ConversationView) -> bool:
+    return any(view.suspects(selector))
+
+
+class Screening:
+    """One conversation as it grows."""
+
+    view: ConversationView
+
+    def __init__(self) -> None:
+        self.sources = Sources()
+        self.since = 0  # the steps before this one have been screened, and nothing that bears on them has changed
+        self._gaps: list[Gap] = []
+        self._namespaces: frozenset[str] = frozenset()
+
+    def go_on(self, conversation: Conversation, kept: int) -> None:
+        """`kept` steps are as they were at the last call."""
+        self.sources.keep(kept)
+        view = self.view = ConversationView(conversation, sources=self.sources)
+        is_stated = any(step.stated for step in conversation.steps[kept:])
+        is_same = view.namespaces == self._namespaces and _cover(conversation.gaps, self._gaps) and not is_stated
+        self.since = view.start = kept if is_same else 0
+        self._gaps, self._namespaces = conversation.gaps, view.namespaces
+
+
+def _cover(gaps: list[Gap], earlier: list[Gap]) -> bool:
+    """Whether all that was hidden still is. Otherwise an old step may turn out to be an offence."""
+    ends = {(gap.kind, gap.missing, gap.target, gap.start): gap.end for gap in gaps} if earlier else {}
+    return all(ends.get((gap.kind, gap.missing, gap.target, gap.start), -1) >= gap.end for gap in earlier)

@@ -1,0 +1,83 @@
+"""The store's formats. Each step makes one from the one before, and a new store takes them all."""
+
+import sqlite3
+from collections.abc import Callable
+
+from abs_otel.errors import InputError
+from abs_otel.store import packing
+from abs_otel.telemetry import otlp
+
+# `requests` holds what was acknowledged. All else is derived from it, and committed with it.
+_FORMAT_1 = """
+CREATE TABLE requests (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT, received REAL NOT NULL, earliest INTEGER NOT NULL, latest INTEGER NOT NULL,
+    signal TEXT NOT NULL, encoding TEXT NOT NULL, body BLOB NOT NULL
+);
+CREATE TABLE traces (id TEXT NOT NULL UNIQUE, updated REAL NOT NULL, due REAL, state BLOB NOT NULL);
+CREATE INDEX traces_due ON traces (due) WHERE due IS NOT NULL;
+CREATE TABLE episodes (
+    key INTEGER PRIMARY KEY, id TEXT NOT NULL, updated REAL NOT NULL, due REAL, start INTEGER NOT NULL,
+    "end" INTEGER NOT NULL, steps INTEGER NOT NULL, sessions TEXT NOT NULL, awaits_judge INTEGER NOT NULL,
+    state BLOB NOT NULL
+);
+CREATE INDEX episodes_id ON episodes (id);
+CREATE INDEX episodes_updated ON episodes (updated);
+CREATE INDEX episodes_sessions ON episodes (sessions, updated);
+CREATE INDEX episodes_due ON episodes (due) WHERE due IS NOT NULL;
+CREATE INDEX episodes_awaiting ON episodes (updated) WHERE awaits_judge;
+CREATE TABLE observations (episode INTEGER NOT NULL, body BLOB NOT NULL);
+CREATE INDEX observations_episode ON observations (episode);
+CREATE TABLE transcripts (episode INTEGER PRIMARY KEY, body BLOB NOT NULL);
+CREATE TABLE outcomes (
+    episode INTEGER NOT NULL, rule INTEGER NOT NULL, verdict TEXT NOT NULL, offences INTEGER NOT NULL,
+    time REAL NOT NULL, PRIMARY KEY (episode, rule)
+) WITHOUT ROWID;
+CREATE INDEX outcomes_rule ON outcomes (rule, verdict, time);
+CREATE TABLE answers (
+    episode INTEGER NOT NULL, question BLOB NOT NULL, answer BLOB NOT NULL, PRIMARY KEY (episode, question)
+) WITHOUT ROWID;
+CREATE TABLE tallies (
+    key TEXT PRIMARY KEY, count INTEGER NOT NULL, time REAL NOT NULL, trace_id TEXT NOT NULL
+) WITHOUT ROWID;
+CREATE TABLE facts (name TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID
+"""
+
+# Observations of format 1 are valid in format 2, in which a model call may also refer to earlier ones.
+_FORMAT_2 = """
+CREATE TABLE contents (request INTEGER PRIMARY KEY, traces BLOB NOT NULL);
+CREATE TABLE links (trace TEXT NOT NULL, body BLOB NOT NULL);
+CREATE INDEX links_trace ON links (trace)
+"""
+
+
+def _run(db: sqlite3.Connection, script: str) -> None:
+    # Not `executescript`, which would commit.
+    for statement in script.split(";"):
+        db.execute(statement)
+
+
+def _to_format_1(db: sqlite3.Connection) -> None:
+    _run(db, _FORMAT_1)
+
+
+def _to_format_2(db: sqlite3.Connection) -> None:
+    _run(db, _FORMAT_2)
+    for seq, signal, encoding, body in db.execute("SELECT seq, signal, encoding, body FROM requests"):
+        try:
+            records = otlp.decode(signal, packing.decompress(body), encoding, wanted=("",)).records
+        except InputError:
+            records = []
+        db.execute("INSERT INTO contents VALUES (?, ?)", (seq, packing.pack_trace_ids(records)))
+
+
+STEPS: tuple[Callable[[sqlite3.Connection], None], ...] = (_to_format_1, _to_format_2)
+
+
+def migrate(db: sqlite3.Connection) -> None:
+    """A step and its format's number are one transaction, so a kill leaves a store of one format or the next."""
+    for number, step in enumerate(STEPS, 1):
+        with db:
+            db.execute("BEGIN IMMEDIATE")
+            if db.execute("PRAGMA user_version").fetchone()[0] < number:
+                step(db)
+                db.execute(f"PRAGMA user_version = {number}")
