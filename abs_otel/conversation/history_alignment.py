@@ -2,11 +2,10 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from copy import copy
 
 from msgspec.structs import replace
 
-from abs_otel.conversation.working_types import NEVER, Entry, Inference
+from abs_otel.conversation.working_types import NEVER, Entry, Inference, copy
 from abs_otel.dialects.common.observations import ASSISTANT, CALL, RESULT, USER, Part
 from abs_otel.json_text import maybe_json
 

@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from copy import copy
 
 from abs_otel.conversation.agents_as_tools import adopted
 from abs_otel.conversation.handoffs import Handoffs
 from abs_otel.conversation.inferences import Logged, complete_replies, distinct, summary, with_agents, with_logs
 from abs_otel.conversation.span_tree import Trace
-from abs_otel.conversation.working_types import Inference, Run
+from abs_otel.conversation.working_types import Inference, Run, copy
 from abs_otel.dialects.common.observations import Agent, Flaw, ModelCall, Observation, Sign, Stated, ToolRun
 from abs_otel.model import Conversation
 

@@ -1,11 +1,9 @@
 """Lays model calls end to end: what each one's history adds to the known entries, and then its reply."""
 
-from copy import copy
-
 from abs_otel.conversation.gap_placement import CALLS, EVERYTHING, NOTHING, REPLIES, TEXTS, USERS
 from abs_otel.conversation.handoffs import Handoffs
 from abs_otel.conversation.history_alignment import History, answers
-from abs_otel.conversation.working_types import Entry, Inference, TimedGap
+from abs_otel.conversation.working_types import Entry, Inference, TimedGap, copy
 from abs_otel.dialects.common.observations import ASSISTANT, CALL, RESULT, USER, Part
 
 _QUOTED_LENGTH = 12  # shorter messages recur by chance

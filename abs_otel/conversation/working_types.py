@@ -1,5 +1,7 @@
 """The working forms between observations and steps."""
 
+from typing import TypeVar
+
 from msgspec import Struct
 
 from abs_otel.conversation.span_tree import Place
@@ -7,6 +9,15 @@ from abs_otel.dialects.common.observations import ModelCall, Observation, Part, 
 from abs_otel.model import Step, StepKind
 
 NEVER = 2**64
+
+T = TypeVar("T")
+
+
+def copy(original: T) -> T:
+    """As `copy.copy` on a plain object, in a fifth of the time."""
+    made = object.__new__(type(original))
+    made.__dict__ = original.__dict__.copy()
+    return made
 
 
 class Inference(Struct, gc=False):

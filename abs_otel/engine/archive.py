@@ -40,7 +40,7 @@ class Archive(Protocol):
     def drop_observations(self, episode: Episode) -> None: ...
 
     def put_transcript(self, episode: Episode, conversation: Conversation) -> None:
-        """Keeps the steps that a closed episode's verdicts point into."""
+        """Keeps the steps that the episode's verdicts point into."""
 
 
 def episodes_named(archive: Archive, name: str) -> list[Episode]:

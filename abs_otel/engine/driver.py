@@ -15,6 +15,7 @@ from abs_otel.engine.declaration import declare, hear_judge, set_provisional
 from abs_otel.engine.episode_batch import EpisodeBatch
 from abs_otel.engine.episode_judgement import conversation_of
 from abs_otel.engine.episode_review import review
+from abs_otel.engine.review_timing import Arrivals, rest, review_at
 from abs_otel.engine.rulebook import Rulebook
 from abs_otel.engine.state import NEVER, Episode, Timing
 from abs_otel.engine.trace_router import Message, TraceRouter
@@ -26,8 +27,6 @@ from abs_otel.telemetry.records import Record
 # What one call attends to, so that a crowd of due conversations does not hold up new records.
 SLICE = 200
 _END_OF_TIME = 1e18
-# An episode rests after much work, in proportion to it, so that it leaves most of the time to the others.
-_LITTLE_WORK, _REST_PER_WORK = 400, 0.0005
 
 
 class Engine:
@@ -38,7 +37,7 @@ class Engine:
         self.archive, self.rulebook, self.timing = archive, rulebook, timing
         self.observer = Observer(rulebook.settings)
         self.router = TraceRouter(archive, timing, keep_bystanders=stored)
-        self._judging, self._stored = judging, stored
+        self._judging, self._stored, self._arrivals = judging, stored, Arrivals()
 
     @classmethod
     def for_stored(cls, archive: Archive, settings: MonitorSettings) -> "Engine":
@@ -118,8 +117,10 @@ class Engine:
         batch.file(moved, now)
         if self._stored:
             batch.save()
-        else:
-            self._update(batch, now, updates)
+            return
+        for episode in batch.changed.values():
+            self._arrivals.note(is_new=not episode.steps)
+        self._update(batch, now, updates)
 
     def _update(self, batch: EpisodeBatch, now: float, updates: Updates) -> None:
         """Closes, judges and declares what is due of the batch's changed episodes, and saves them."""
@@ -130,10 +131,13 @@ class Engine:
             was_open, episode.closed = not episode.closed, episode.arrived + idle <= now
             closing = was_open and episode.closed
             episode.cut_short &= episode.closed
-            if closing or (episode.judged_with != fingerprint and (episode.closed or episode.judge_after <= now)):
+            is_stale, next_review = episode.judged_with != fingerprint, now
+            if is_stale and not episode.closed:
+                next_review = review_at(episode, self.archive.observed(episode), self.rulebook, self.timing.settle)
+            if (is_stale and next_review <= now) or (closing and not episode.has_transcript):
                 self._review(episode, now, updates)
             judged = episode.judged_with == fingerprint
-            next_verdict = declare(episode, now, updates.changes) if judged else episode.judge_after
+            next_verdict = declare(episode, now, updates.changes) if judged else next_review
             if judged and episode.denials:
                 next_verdict = min(next_verdict, count_denials(episode, now, self.rulebook, updates))
             episode.due = NEVER if episode.closed else min(episode.arrived + idle, next_verdict)
@@ -148,7 +152,8 @@ class Engine:
 
     def _review(self, episode: Episode, now: float, updates: Updates) -> None:
         set_aside, settle = len(episode.set_aside), self.timing.settle
-        found = review(episode, self.archive.observed(episode), self.rulebook)
+        episode.has_transcript = episode.closed or (self._arrivals.come_whole and not episode.steps)
+        found = review(episode, self.archive.observed(episode), self.rulebook, in_full=episode.has_transcript)
         conversation = found.judgement.conversation
         updates.counters.add((SET_ASIDE,), len(episode.set_aside) - set_aside)
         episode.summarize(conversation, found.judgement.matches)
@@ -156,8 +161,8 @@ class Engine:
             set_provisional(episode, found.judgement, self.rulebook, settle, judging=self._judging)
         note_denials(episode, conversation, settle)
         episode.judged_with = self.rulebook.fingerprint
-        episode.judge_after = now + found.work * _REST_PER_WORK if found.work > _LITTLE_WORK else 0.0
-        if episode.closed:
+        rest(episode, found.work, now)
+        if episode.has_transcript:
             self.archive.put_transcript(episode, conversation)
         updates.judged.append((episode, conversation))
 

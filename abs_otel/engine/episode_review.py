@@ -31,10 +31,10 @@ class _Progress(Struct, gc=False):
     screening: Screening
 
 
-def review(episode: Episode, observed: Observed, rulebook: Rulebook) -> Review:
-    if not episode.set_aside:
+def review(episode: Episode, observed: Observed, rulebook: Rulebook, *, in_full: bool) -> Review:
+    if not episode.set_aside and (observed.progress or not in_full):
         try:
-            return _review(episode, observed, rulebook)
+            return _review(episode, observed, rulebook, in_full)
         except (InputError, MemoryError):
             raise
         except Exception:
@@ -42,7 +42,7 @@ def review(episode: Episode, observed: Observed, rulebook: Rulebook) -> Review:
     return Review(judge_episode(episode, observed, rulebook), True, 2 * _whole_work(observed))
 
 
-def _review(episode: Episode, observed: Observed, rulebook: Rulebook) -> Review:
+def _review(episode: Episode, observed: Observed, rulebook: Rulebook, in_full: bool) -> Review:
     terms = rulebook.fingerprint, episode.is_identified, episode.is_resumed
     progress: _Progress | None = observed.progress
     fresh, observed.fresh, whole = observed.fresh, [], _whole_work(observed)
@@ -56,7 +56,7 @@ def _review(episode: Episode, observed: Observed, rulebook: Rulebook) -> Review:
     matches = rulebook.match(conversation) if conversation.steps else []
     screening.go_on(conversation, assembly.kept if matches == episode.matches else 0)
     is_outdated = episode.provisional and (not screening.since or has_undeclared_failure(episode))
-    if episode.closed or is_outdated or rulebook.guards.fail_early(matches, screening):
+    if in_full or is_outdated or rulebook.guards.fail_early(matches, screening):
         verdicts = rulebook.verdicts(conversation, matches, sources=screening.sources)
         return Review(Judgement(conversation, matches, verdicts), True, work + whole)
     return Review(Judgement(conversation, matches, []), False, work)

@@ -16,6 +16,7 @@ class Histories:
     def __init__(self) -> None:
         self.size = 0  # characters
         self.references = 0
+        self.tools: set[str | None] = set()  # that calls and results name
         self._parts: list[Part] = []
         self._numbers: dict[Part, int] = {}
         self._setups: list[_Setup] = []
@@ -75,6 +76,8 @@ class Histories:
         self._numbers[part] = len(self._parts)
         self._parts.append(part)
         self.size += len(part.text)
+        if part.name:
+            self.tools.add(part.name)
         return part
 
     def _add_setup(self, call: ModelCall) -> _Setup:

@@ -34,6 +34,8 @@ class Observed(dict[Identity, Observation]):
         self.fresh: list[Observation] = []  # those that `progress` has not had
         self.progress: Any = None  # see `episode_review.py`
         self._histories = Histories()
+        self.tools = self._histories.tools  # those that were called; None is a hand-off that a span shows
+        self.has_stated_steps = False
         self._size = 0
         self._limit, self._was_cut = NEVER, False
 
@@ -71,7 +73,7 @@ class Observed(dict[Identity, Observation]):
             if facts and type(facts[0]) is ModelCall:
                 self._histories.unpack(facts[0], repeat or _NOTHING_REPEATS)
             elif facts:
-                self._size += _size_of(facts[0])
+                self._note(facts)
             identity = seen.trace_id, seen.span_id, seen.log_id
             if (old := self.get(identity)) is None or (seen.end, _count_facts(seen)) > (old.end, _count_facts(old)):
                 self[identity] = seen
@@ -96,10 +98,20 @@ class Observed(dict[Identity, Observation]):
             others += [Flaw("limit")] * self._was_cut
             return replace(seen, facts=(whole, *others)), replace(seen, facts=(new, *others, repeat))
         if (size := _size_of(fact)) > _SHORT and self.size + size > self._limit:
-            size = _size_of(fact := self._cut(fact))
-            seen = replace(seen, facts=(fact, *others, *[Flaw("limit")] * self._was_cut))
-        self._size += size
+            seen = replace(seen, facts=(self._cut(fact), *others, *[Flaw("limit")] * self._was_cut))
+        self._note(seen.facts)
         return seen, seen
+
+    def _note(self, facts: tuple[Fact, ...]) -> None:
+        """Those of a record that is no model call."""
+        for fact in facts:
+            self._size += _size_of(fact)
+            if type(fact) is ToolRun:
+                self.tools.add(None if fact.handoff or fact.target is not None else fact.name)
+            elif type(fact) is Agent:
+                self.tools.update(part.name for part in fact.output if part.name)
+            elif type(fact) is Stated:
+                self.has_stated_steps = True
 
     def _cut(self, fact: Fact) -> Fact:
         if type(fact) is ToolRun:

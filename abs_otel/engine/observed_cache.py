@@ -11,7 +11,7 @@ CACHE_SIZE = 256 << 20
 
 class ObservedCache:
     def __init__(self, size: int = CACHE_SIZE) -> None:
-        self._size, self._used = size, 0
+        self.size, self._used = size, 0
         self._entries: OrderedDict[int, Observed] = OrderedDict()
         self._memory: dict[int, int] = {}
 
@@ -36,10 +36,10 @@ class ObservedCache:
     def trim(self, saved: Collection[Episode]) -> None:
         """Only once episodes are saved: until then the engine holds on to what it was given."""
         for episode in saved:
-            if episode.closed:
+            if episode.closed or (episode.has_transcript and episode.judged_with):
                 self.drop(episode.key)
             elif (observed := self._entries.get(episode.key)) is not None:
                 self._used += (memory := observed.memory) - self._memory.get(episode.key, 0)
                 self._memory[episode.key] = memory
-        while self._used > self._size and len(self._entries) > 1:
+        while self._used > self.size and len(self._entries) > 1:
             self.drop(next(iter(self._entries)))

@@ -2,13 +2,15 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from abs_otel.conversation import handoff_target
 from abs_otel.engine.scripted_runs import RUNNER_SERVICE
 from abs_otel.matching import Matcher, ModelLoader
-from abs_otel.model import Conversation, Match, MatchedBy, Verdict
+from abs_otel.model import Conversation, Match, MatchedBy, Step, Verdict
 from abs_otel.rules import Ask, Guard, Guards, Sources
 from abs_otel.spec import Session
 from abs_otel.spec.sessions import with_policies
@@ -33,6 +35,7 @@ class Rulebook:
         self.enforceable = [(name, guard.name) for name, guard in guards if guard.gated]
         self.judged = {(name, guard.name) for name, guard in guards if guard.judged and settings.judges.enabled}
         self.fingerprint = hashlib.sha256(repr((sessions, settings)).encode()).hexdigest()[:12]
+        self.may_fail_at_once = lru_cache(maxsize=4096)(self._may_fail_at_once)
 
     def judge(self, conversation: Conversation, ask: Ask | None = None) -> Judgement:
         """The verdicts as if the conversation ended here."""
@@ -49,6 +52,13 @@ class Rulebook:
         self, conversation: Conversation, matches: list[Match], ask: Ask | None = None, sources: Sources | None = None
     ) -> list[Verdict]:
         return [verdict for match in matches for verdict in self.guards.judge(conversation, match, ask, sources)]
+
+    def _may_fail_at_once(self, tool: str | None) -> bool:
+        """Whether a call of this tool may be an offence that waits for nothing. None is a hand-off."""
+        steps = [Step("assistant", "calls", tool, partial=True), Step("tool", "responds", tool, partial=True)]
+        if tool is None or handoff_target(tool, None, self.settings) is not None:
+            steps.append(Step("assistant", "hands_off", partial=True))
+        return self.guards.watch_any(steps)
 
     def __str__(self) -> str:
         policies = sum(session.policy is not None for session in self.sessions.values())

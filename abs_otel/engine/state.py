@@ -108,6 +108,8 @@ class Episode(Struct, array_like=True, gc=False):
     resumed: bool | None = None
     denials: list[GuardName] = []  # the guards of each blocked call...
     denials_at: float = 0.0  # ...and when they may be counted
+    review_by: float = NEVER  # for records that can wait
+    has_transcript: bool = False  # its last review ran every rule, and stored the steps
 
     @property
     def blocked(self) -> Counter[GuardName]:

@@ -99,7 +99,7 @@ class Assignment:
             batches[place_of(record)].append(record)
         monotonic, wall = time.monotonic(), time.time()
         for shard in self.shards.values():
-            shard.tick(monotonic, wall)
+            shard.tick(monotonic, wall, len(self.shards))
         for (topic, number), records in batches.items():
             self.shards[number].take(self._roles[topic], records)
         # A takeover finds out what has been deleted, and says so before it reads on.

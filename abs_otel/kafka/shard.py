@@ -74,7 +74,7 @@ class Shard:
         self.strangers: set[int] = set()  # shards whose worker redacts with another key
         self._service, self._settings, self._keep = service, settings, service.timing.idle_timeout + settings.keep
         self._outbox: list[Outgoing] = []
-        self._archive = ShardArchive(state, saved, settings.largest, self._keep, CACHE_SIZE // settings.shards)
+        self._archive = ShardArchive(state, saved, settings.largest, self._keep)
         self._engine = Engine(self._archive, service.rulebook, service.timing, judging=True)
         # Judging saves its episodes last of all, so a crash in it leaves nothing to roll back.
         self._quarantine = Quarantine(self._engine, nullcontext)
@@ -89,8 +89,9 @@ class Shard:
             self._outbox += topic_records.to_every_shard(loss, self._settings.shards)
             self.updates.counters.add((DEAD_LETTERS, _DELETED), loss.records)
 
-    def tick(self, monotonic: float, time: float) -> None:
-        """Comes before any other work. `time` is in seconds since the epoch."""
+    def tick(self, monotonic: float, time: float, owned: int) -> None:
+        """Comes before any other work. `time` is in seconds since the epoch, and the worker has `owned` shards."""
+        self._archive.cache.size = CACHE_SIZE // owned
         self.clock.tick(monotonic)
         self.checkpoint.now, self._time = self.clock.now, time
         self._engine.use(self._service.rulebook)

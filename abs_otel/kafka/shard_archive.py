@@ -19,13 +19,11 @@ log = logging.getLogger(__name__)
 
 
 class ShardArchive:
-    def __init__(
-        self, state: ShardState, checkpoint: Checkpoint, largest: topic_records.Limit, keep: float, cache_size: int
-    ) -> None:
+    def __init__(self, state: ShardState, checkpoint: Checkpoint, largest: topic_records.Limit, keep: float) -> None:
         """Its time and its keys are the checkpoint's. Records are kept for `keep` seconds from the last one."""
         self._checkpoint, self._largest, self._keep = checkpoint, largest, keep
         self._state = state
-        self._cache = ObservedCache(cache_size)
+        self.cache = ObservedCache()
 
     def traces(self, ids: Collection[str]) -> dict[str, Trace]:
         return {id: packing.decode_trace(value) for id in ids for value in self._state.get(_TRACE, id)}
@@ -53,15 +51,15 @@ class ShardArchive:
     def put_episodes(self, episodes: Collection[Episode]) -> None:
         self._state.put([((_EPISODE, e.id, e.key), e.due, self._expiry(e), packing.encode(e)) for e in episodes])
         self._state.put([((_QUESTION, e.id, 0), self._checkpoint.now, NEVER, b"") for e in episodes if e.awaits_judge])
-        self._cache.trim(episodes)
+        self.cache.trim(episodes)
 
     def drop_episode(self, episode: Episode) -> None:
         self._state.delete((_EPISODE, episode.id, episode.key))
         self.drop_observations(episode)
 
     def observed(self, episode: Episode) -> Observed:
-        known = self._cache.get(episode.key)
-        return self._cache.put(episode.key, self.stored_observed(episode)) if known is None else known
+        known = self.cache.get(episode.key)
+        return self.cache.put(episode.key, self.stored_observed(episode)) if known is None else known
 
     def stored_observed(self, episode: Episode) -> Observed:
         observed = Observed()
@@ -79,7 +77,7 @@ class ShardArchive:
 
     def drop_observations(self, episode: Episode) -> None:
         self._state.delete_parts(_OBSERVATIONS, str(episode.key))
-        self._cache.drop(episode.key)
+        self.cache.drop(episode.key)
 
     def put_transcript(self, episode: Episode, conversation: Conversation) -> None:
         """The verdict topic has it."""

@@ -29,7 +29,7 @@ def confirmation(messages: Sequence[tuple[str, str]]) -> Certainty:
     if recent[-1][0] != "user":
         return MAYBE
     turns = ["\n".join(text for _, text in run) for _, run in groupby(recent, key=lambda message: message[0])]
-    written = list(sentences.split(turns[-1].translate(cue.EMOJI)))
+    written = list(sentences.split(sentences.prose(turns[-1].translate(cue.EMOJI))))
     if len(turns) == 1:
         return NO if len(recent) < LOOKS_BACK else MAYBE
     agent, earlier = turns[-2], turns[-4::-2]
@@ -44,13 +44,13 @@ def confirmation(messages: Sequence[tuple[str, str]]) -> Certainty:
         certain = _seeks_a_yes(said) or not _proposed_earlier(earlier, reply)
     else:
         certain = _only_asks(agent, said) and not (cue.GO_AHEAD.search(reply) or _proposed_earlier(earlier, reply))
-    english = certain and (_seeks_a_yes(said) or sentences.is_english(said.split("\n")))
+    english = certain and (_seeks_a_yes(said) or sentences.is_english(said))
     return NO if english and _readable(written, said) else MAYBE
 
 
 def _plain(text: str) -> str:
     """In lower case, a sentence to a line."""
-    return "\n".join(sentences.split(text)).lower()
+    return "\n".join(sentences.split(sentences.prose(text))).lower()
 
 
 def _seeks_a_yes(said: str) -> bool:
@@ -182,7 +182,7 @@ def _readable(written: list[str], said: str) -> bool:
     words = [word for word in _WORD.findall(cue.VALUE.sub("", " ".join(written).lower())) if word != "no"]
     heard = set(_WORD.findall(said))
     known = sum(1 for word in words if word in heard or cue.TERSE_ENGLISH.fullmatch(word))
-    return 2 * known >= len(words) or sentences.is_english(written)
+    return 2 * known >= len(words) or sentences.is_english(" ".join(written))
 
 
 def asks_for_a_yes(text: str) -> bool:

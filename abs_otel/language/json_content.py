@@ -10,7 +10,7 @@ _TEXT, _LEAVES = frozenset({str}), frozenset({str, int, float})
 
 def structured(text: str) -> Any:
     """The object or list of an agent that replies in JSON, or None."""
-    if text[:1].isalnum() or not text[:16].lstrip().startswith(("{", "[")):
+    if text[:1].isalnum() or not text[:16].lstrip().startswith(("{", "[")) or text.rstrip()[-1] not in "}]":
         return None
     return None if isinstance(data := if_valid(text), str) else data
 

@@ -2,19 +2,23 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 
 from abs_otel.language.json_content import leaves, structured
 
 # Patterns see at most this much of a sentence, which keeps all of them linear in the length of a message.
 LONGEST = 480
 
-_MARKUP = str.maketrans({"’": "'", "‘": "'", "“": '"', "”": '"', "？": "?", "؟": "?", "*": None, "`": None})
+_MARKUP = {"’": "'", "‘": "'", "“": '"', "”": '"', "？": "?", "؟": "?", "*": "", "`": ""}
 _QUOTED = re.compile(r'"[^"\n]{1,200}"|https?://\S+')
-_ABBREVIATION = re.compile(r"\b(e\.g|i\.e|etc|vs|approx|Mrs?|Ms|Dr|St)\.")
-_END = re.compile(r"\n|(?<=[.!?])[ \t]+|(?<=[?!。])(?=\w)|(?<=[a-z.]\.)(?=[A-Z])")
+# Both start with the mark itself, which is searched for much faster than a look behind.
+_ABBREVIATED = ("e.g", "i.e", "etc", "vs", "approx", "Mr", "Mrs", "Ms", "Dr", "St")
+_ABBREVIATION = re.compile(r"\.(?:{})".format("|".join(rf"(?<=\b{re.escape(each)}\.)" for each in _ABBREVIATED)))
+_END = re.compile(r"[.!?。](?:(?<!。)[ \t]+|(?<!\.)(?=\w)|(?<=[a-z.]\.)(?=[A-Z]))")
 _BULLET = re.compile(r"[\W_]{0,12}(?:\d{1,2}[.)] )?")
 _WORD = re.compile(r"[^\W\d_]+")
+_ONLY_LETTERS = bytes(byte if chr(byte).isalpha() else 32 for byte in range(256))
+_MOST_WORDS = 50_000
+_BITS = 32  # of each count in a sum of `_Kinds`
 
 _ENGLISH = re.compile(
     r"the|and|you|your|yours|it|its|that|this|these|those|there|here|they|their|them|she|his|our|are|were|been|has|have"
@@ -31,36 +35,62 @@ _FOREIGN = re.compile(
 )
 
 
-def split(text: str) -> Iterator[str]:
+def prose(text: str) -> str:
     """Without code, markup and quotations, whose questions are not the speaker's."""
     if (data := structured(text)) is not None:
         text = "\n".join(value for _, value in leaves(data) if isinstance(value, str))
-    prose = "\n".join(text.split("```")[::2]).translate(_MARKUP)
-    if not _QUOTED.fullmatch(prose.strip()):
-        prose = _QUOTED.sub("X", prose)
-    for piece in _END.split(_ABBREVIATION.sub(r"\1", prose)):
-        bullet = _BULLET.match(piece)
-        sentence = " ".join(piece[bullet.end() if bullet else 0 :].split())
-        if len(sentence) > LONGEST:
-            sentence = f"{sentence[: LONGEST // 2]} {sentence[-LONGEST // 2 :]}"
-        if sentence:
-            yield sentence
+    text = "\n".join(text.split("```")[::2])
+    for mark, plain in _MARKUP.items():
+        text = text.replace(mark, plain)
+    return _QUOTED.sub("X", text) if ('"' in text or "://" in text) and not _QUOTED.fullmatch(text.strip()) else text
 
 
-@lru_cache(maxsize=50_000)
-def _kind(word: str) -> tuple[bool, bool, bool, bool]:
-    """English only; English too; not capitalised, as names are foreign in any language; foreign."""
-    lower, plain = word.lower(), not word[0].isupper()
-    foreign = plain and bool(not word.isascii() or _FOREIGN.fullmatch(word))
-    return bool(_ENGLISH.fullmatch(lower)), bool(_SHARED.fullmatch(lower)), plain, foreign
+def split(prose: str, *, backwards: bool = False) -> Iterator[str]:
+    """A line is split only when the caller gets to it."""
+    step = -1 if backwards else 1
+    for line in prose.split("\n")[::step]:
+        for piece in _END.sub(_end_line, _ABBREVIATION.sub("", line)).split("\n")[::step] if line else ():
+            bullet = _BULLET.match(piece)
+            sentence = " ".join(piece[bullet.end() if bullet else 0 :].split())
+            if len(sentence) > LONGEST:
+                sentence = f"{sentence[: LONGEST // 2]} {sentence[-LONGEST // 2 :]}"
+            if sentence:
+                yield sentence
+
+
+def _end_line(end: re.Match[str]) -> str:
+    return end[0][0] + "\n"
+
+
+class _Kinds(dict[str, int]):
+    """For a word, four counts in one number, so that adding up a text's runs no Python."""
+
+    def __missing__(self, word: str) -> int:
+        # Capitalised words are left out: names are foreign in any language.
+        lower, plain = word.lower(), not word[0].isupper()
+        foreign = plain and (not word.isascii() or _FOREIGN.fullmatch(word))
+        counts = _ENGLISH.fullmatch(lower), _SHARED.fullmatch(lower), plain, foreign
+        kinds = sum(bool(count) << _BITS * place for place, count in enumerate(counts))
+        if len(self) > _MOST_WORDS:
+            self.clear()
+        if len(word) < _BITS:
+            self[word] = kinds
+        return kinds
+
+
+_kinds = _Kinds().__getitem__
 
 
 def _count(text: str) -> list[int]:
-    return [sum(column) for column in zip(*map(_kind, _WORD.findall(text)), strict=True)] or [0] * 4
+    """The words that only English has, that it shares, that are not capitalised, and that are foreign."""
+    text = text.replace("—", " ").replace("–", " ")  # often all that is not ASCII
+    words = text.encode().translate(_ONLY_LETTERS).decode().split() if text.isascii() else _WORD.findall(text)
+    total = sum(map(_kinds, words))
+    return [total >> _BITS * place & (1 << _BITS) - 1 for place in range(4)]
 
 
-def is_english(sentences: list[str]) -> bool:
-    own, shared, plain, foreign = _count(" ".join(sentences))
+def is_english(prose: str) -> bool:
+    own, shared, plain, foreign = _count(prose)
     if not own:
         return not foreign and shared >= 2 and 4 * shared >= plain
     return own > foreign and 8 * (own + shared) >= plain
@@ -68,4 +98,4 @@ def is_english(sentences: list[str]) -> bool:
 
 def is_foreign(sentence: str) -> bool:
     """Whether one sentence of an English message is in another language. Labels and lists of names are not."""
-    return _count(sentence)[3] > 0 and not is_english([sentence])
+    return _count(sentence)[3] > 0 and not is_english(sentence)

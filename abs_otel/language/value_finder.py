@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from typing import Any
 
 from abs_otel.spec import user_patterns
@@ -23,6 +22,7 @@ _EXAMPLE = re.compile(
     r"(?:\be\.?g\b\.?|\bexamples?\b|\bfor instance\b|\bsuch as\b|\bformat(?:ted)?\b)"
     r"(?:[^.!?)\n]|\.(?=[,\w])){0,48}$|(?<!you )(?<!'d )\blike(?: this)?[ :\"'“‘`*#]*$"
 )
+_MAY_BE_EXAMPLE = re.compile(r"e\.?g|example|for|such|like")
 _BEFORE_AMOUNT = re.compile(r"(?:[$€£¥] ?|\d[.,:/]|\b(?:usd|eur|gbp) )$")
 _AFTER_AMOUNT = re.compile(
     r"[.,:/]\d| ?[%$€£¥]| (?:usd|eur|gbp|dollars?|euros?|pounds?|cents?|points?|units?|items?)\b"
@@ -57,7 +57,8 @@ def shape(example: str) -> str | None:
         prefix, digits = prefixed.groups()
         # "A4" and "B12" are not values like A123456.
         least = 1 if not (prefix.isalpha() and digits.isdigit()) else max(len(digits) - 2, min(len(digits), 3))
-        return rf"(?i:{prefix})\d{{{least},32}}" + r"[-_]\d{1,32}" * len(re.findall("[-_]", digits))
+        either_case = "".join(f"[{letter.upper()}{letter.lower()}]" for letter in prefix)
+        return rf"{either_case}\d{{{least},32}}" + r"[-_]\d{1,32}" * len(re.findall("[-_]", digits))
     parts = re.split("([-_])", example)
     if not any(character.isdigit() for character in example):
         return f"[A-Z]{{{len(example)}}}" if example.isalpha() and example.isupper() and len(example) > 3 else None
@@ -77,12 +78,12 @@ class ValueFinder:
         shapes = sorted({found for example in examples if (found := shape(example))})
         self._given = pattern is not None
         self._pattern: Any = None
+        self._anywhere = re.compile("|".join(shapes), re.ASCII)
         if pattern is not None:
             self._pattern = user_patterns.compiled(pattern)
         elif shapes:
             self._pattern = re.compile(rf"(?<![\w-])(?:{'|'.join(shapes)})(?![^\W_]|[-_]\w)", re.ASCII)
         own = telling_words(name)
-        self._remembered = lru_cache(maxsize=1024)(lambda text: tuple(self._find(text)))
         self._named = _cue(own)
         self._heading = re.compile(rf"\b(?:{'|'.join(own)})(?:s| ids| numbers)\b[^.:\n]{{0,24}}:(?:[\s*`•-]|1[.)])*$")
         self._misnamed = _cue([word for other in others for word in telling_words(other) if word not in own])
@@ -95,17 +96,24 @@ class ValueFinder:
         return self._pattern is not None and self._pattern.fullmatch(user_patterns.encodable(value)) is not None
 
     def find(self, text: str) -> tuple[str, ...]:
-        # A live conversation is judged again on every change. Long texts are rare, and would fill the cache.
-        return self._remembered(text) if len(text) <= 1000 else tuple(self._find(text))
-
-    def _find(self, text: str) -> Iterator[str]:
-        """A weak value counts only after `#` or a word of the variable's name."""
-        if self._pattern is None:
-            return
         if self._given:
             text = user_patterns.encodable(text)
+            return tuple(self._find(text, self._pattern.finditer(text)))
+        return tuple(self._find(text, self._shaped(text))) if self._pattern and self._anywhere.search(text) else ()
+
+    def _shaped(self, text: str) -> Iterator[re.Match[str]]:
+        """As `finditer`, which is several times slower with a pattern that starts by looking behind."""
+        start = 0
+        while candidate := self._anywhere.search(text, start):
+            found = self._pattern.match(text, candidate.start())
+            start = found.end() if found else candidate.start() + 1
+            if found:
+                yield found
+
+    def _find(self, text: str, matches: Iterable[re.Match[str]]) -> Iterator[str]:
+        """A weak value counts only after `#` or a word of the variable's name."""
         listed = -1  # where the last value ended: "orders 1041, 1042 and 1043" names all three
-        for found in self._pattern.finditer(text):
+        for found in matches:
             start, end = found.span()
             value = found.group().removeprefix("#")
             if not value or (self._given and _splits_a_word(text, start, end)):
@@ -118,7 +126,7 @@ class ValueFinder:
                 follows = listed > 0 and start - listed < 12 and _LIST_GAP.fullmatch(text, listed, start)
                 if not ((follows and (hashed or _ALONE.match(text, end))) or self._opens_list(before, text, end)):
                     continue
-            if not _EXAMPLE.search(before):
+            if not (_MAY_BE_EXAMPLE.search(before) and _EXAMPLE.search(before)):
                 listed = end
                 yield value
 

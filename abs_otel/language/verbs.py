@@ -1,7 +1,7 @@
 """Whether a message asks or informs: certainly, possibly or not."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 from abs_otel.language import english_grammar as grammar
@@ -21,10 +21,10 @@ def informs(text: str) -> Certainty:
 
 
 def _read(text: str, verb: Callable[[str], Certainty]) -> Certainty:
-    found = list(sentences.split(text))
-    fit = _best(found, verb) if found else MAYBE if verb is _sentence_informs and text.strip() else NO
-    if sentences.is_english(found):
-        return fit
+    if sentences.is_english(prose := sentences.prose(text)):
+        # A question mostly comes last, and news first.
+        return _best(sentences.split(prose, backwards=verb is _sentence_asks), verb)
+    found = list(sentences.split(prose))
     # A word or two that the cues know as a pleasantry have no other grammar to show their language by.
     brief = sum(sentence.count(" ") for sentence in found) < 3 and (found or not text.strip())
     return NO if brief and not (_best(found, _sentence_asks) or _best(found, _sentence_informs)) else MAYBE
@@ -33,10 +33,9 @@ def _read(text: str, verb: Callable[[str], Certainty]) -> Certainty:
 _remembered = lru_cache(maxsize=8192)(_read)
 
 
-def _best(found: list[str], verb: Callable[[str], Certainty]) -> Certainty:
+def _best(found: Iterable[str], verb: Callable[[str], Certainty]) -> Certainty:
     best = NO
-    # A question mostly comes last, and news first.
-    for sentence in reversed(found) if verb is _sentence_asks else found:
+    for sentence in found:
         if (best := max(best, MAYBE if sentences.is_foreign(sentence) else verb(sentence.lower()))) == YES:
             break
     return best

@@ -14,6 +14,7 @@ from abs_otel.spec.settings import AppliesTo
 from abs_otel.spec.variables import as_text
 
 _PATTERN_MEMORY = 64 << 20
+_LONG_MESSAGE = 2000
 
 _Fact = tuple[str, ...]
 """One thing that a binding asks of a conversation, such as `("service", "shop")`."""
@@ -33,6 +34,7 @@ class BindingIndex:
         patterns = {name: binding.user_says for name, binding in bound.items() if binding.user_says}
         self.worded = list(patterns)
         self._patterns = _compile(patterns) if patterns else None
+        self._remembered = lru_cache(maxsize=16384)(self._search)  # each turn matches the earlier messages again
         self._by_fact: dict[_Fact, list[str]] = {}
         for name, needs in self._needs.items():
             if name not in patterns:
@@ -67,9 +69,12 @@ class BindingIndex:
 
     def by_words(self, text: str, facts: Facts) -> list[str]:
         """The sessions whose `user_says` is found in the text, and whose other keys hold."""
-        found = text and self._patterns and self._patterns.Match(text.encode(errors="replace"))
-        names = [self.worded[index] for index in sorted(found)] if found else []
+        names = self._remembered(text) if len(text) <= _LONG_MESSAGE else self._search(text)
         return [name for name in names if facts.issuperset(self._needs[name])] if self._has_facts else names
+
+    def _search(self, text: str) -> list[str]:
+        found = text and self._patterns and self._patterns.Match(text.encode(errors="replace"))
+        return [self.worded[index] for index in sorted(found)] if found else []
 
     def _possible_selectors(self, actor: str, action: str, target: str | None) -> list[str]:
         """Those that may pick such a step, whatever it holds."""

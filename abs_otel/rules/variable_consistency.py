@@ -29,12 +29,7 @@ def may_fail(variable: Variable, view: ConversationView) -> bool:
     """A screen: false if every value that the assistant uses from `view.start` on was plainly supplied."""
     if variable.mode == "strict" or variable.is_quantity:
         return variable.mode == "strict"
-    return not all(
-        view.is_supplied(value, index)
-        for index, step in enumerate(view.steps[view.start :], view.start)
-        if step.actor == "assistant"
-        for value in variable.values(step)
-    )
+    return not all(view.is_supplied(value, index) for index, value in variable.uses(view))
 
 
 def _check(variable: Variable, session: SessionView, view: ConversationView) -> Finding:
@@ -45,17 +40,16 @@ def _check(variable: Variable, session: SessionView, view: ConversationView) -> 
         return different
     seen: dict[str, int] = {}
     faults: list[Finding] = []
-    for index, step in enumerate(view.steps[view.start :], view.start):
-        if step.actor != "assistant" or step.partial or index in view.exempt or len(faults) >= _MOST_FAULTS:
+    for index, value in variable.uses(view):
+        if value in seen or index in view.exempt:
             continue
-        for value in variable.values(step):
-            if value in seen or len(faults) >= _MOST_FAULTS:
-                continue
-            fine = variable.is_quantity or view.is_supplied(value, index)
-            if fault := None if fine else _unsupplied(variable, value, index, seen, view):
-                faults += [fault] * (view.gated in (None, index))
-            else:
-                seen[value] = index
+        fine = variable.is_quantity or view.is_supplied(value, index)
+        if fault := None if fine else _unsupplied(variable, value, index, seen, view):
+            faults += [fault] * (view.gated in (None, index))
+        else:
+            seen[value] = index
+        if len(faults) >= _MOST_FAULTS:
+            break
     if view.gated is not None:
         return next(
             (fault for fault in faults if view.gated in fault.evidence), passed(f"Each {variable.name} has its source.")

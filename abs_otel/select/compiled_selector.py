@@ -75,10 +75,10 @@ class CompiledSelector:
 
     def _candidates(self, among: StepList, start: int) -> Iterable[int]:
         """Most guards are about a few tools, which most conversations do not call."""
-        if not self.is_call or among.verbs_from_behaviors or among.readings:
+        if start or not self.is_call or among.verbs_from_behaviors or among.readings:
             return range(start, len(among.steps))
         named = self._may_name(among.targets)
-        found = [index for names in named for index in among.by_target[names] if index >= start]
+        found = [index for names in named for index in among.by_target[names]]
         return sorted(found) if len(named) > 1 else found
 
     def _possible_targets(self, targets: frozenset[tuple[str | None, str]]) -> list[tuple[str | None, str]]:

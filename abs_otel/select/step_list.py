@@ -1,6 +1,7 @@
 """The steps that a selector chooses among, with what else bears on the choice."""
 
 from collections import Counter
+from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -25,6 +26,10 @@ class StepList:
         self.gated: int | None = None  # the one call that a gate is deciding on
         self.labels: dict[int, set[str]] = {}  # the verbs of the behaviors that each step is known to be
         self.histories: dict[object, Any] = {}  # see `policy.PolicyScope`
+
+    def skip_readings(self) -> None:
+        """For a caller that knows every name to be `is_plain`, which spares a pass over the steps."""
+        self.readings, self.namespaces = {}, frozenset()
 
     def may_change(self, index: int, *, on_arguments: bool) -> bool:
         """Whether a later record about a call could take away what a selector saw in it."""
@@ -118,6 +123,16 @@ def has_failed(step: Step) -> bool:
     if isinstance(content, dict):
         return step.error or bool(content.get("error"))
     return step.error or (isinstance(content, str) and content[:5].lower() == "error")
+
+
+@lru_cache(maxsize=4096)
+def is_plain(name: str | None) -> bool:
+    """Whether it has no namespace and no second reading, as long as no other name has."""
+    return not (has_namespaces((name,)) or _doubtful(frozenset([name])))
+
+
+def has_namespaces(names: Iterable[str | None]) -> bool:
+    return bool(_namespaces(frozenset(names)))
 
 
 # Conversations have the same few tools, and most tools' names can be read in only one way.

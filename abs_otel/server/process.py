@@ -1,13 +1,17 @@
 """Stopping and tuning a process that keeps running."""
 
 import asyncio
+import ctypes
 import gc
+import platform
 import signal
 import sys
 import threading
 from collections.abc import Callable
 
 from abs_otel.server.http_listener import DRAIN_SECONDS
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def stop_signal() -> asyncio.Event:
@@ -38,3 +42,7 @@ def tune_interpreter() -> None:
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)
     sys.setswitchinterval(0.002)
+    if platform.libc_ver()[0] == "glibc":
+        # Or the buffers of each request are handed back to the kernel, and faulted in again for the next.
+        for parameter in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(parameter, 8 << 20)

@@ -33,8 +33,11 @@ class StoredEngine:
         self._quarantine = Quarantine(self._engine, store.savepoint)
         self._observed: list[Observation] = []
         self._started = time.time()
-        if (sooner := fact(store.db, "idle_timeout") - service.timing.idle_timeout) > 0:
-            store.archive.bring_forward(sooner)
+        with store.transaction(self._started):
+            if (sooner := fact(store.db, "idle_timeout") - service.timing.idle_timeout) > 0:
+                store.archive.bring_forward(sooner)
+            store.put_fact("settle", service.timing.settle)
+            store.put_fact("idle_timeout", service.timing.idle_timeout)
 
     @contextmanager
     def transaction(self, *, keep_clock: bool = False) -> Iterator[Updates]:
@@ -53,8 +56,6 @@ class StoredEngine:
             if keep_clock or store.db.total_changes != changes:
                 store.add_counters(updates.counters)
                 store.put_fact("clock", self.clock.now)
-                store.put_fact("settle", service.timing.settle)
-                store.put_fact("idle_timeout", service.timing.idle_timeout)
         service.publish(updates)
 
     def take(self, request: Request, updates: Updates, *, carefully: bool = False) -> Receipt:

@@ -12,18 +12,22 @@ from abs_otel.model import Conversation
 from abs_otel.telemetry.records import Record
 
 NO_TRACE = "0" * 32  # stands for the log records that belong to none
+_SMALL = 16 << 10
 
 encode = msgspec.msgpack.Encoder().encode
+_encode_json = msgspec.json.Encoder().encode
 decode_trace = msgspec.msgpack.Decoder(Trace).decode
 decode_episode = msgspec.msgpack.Decoder(Episode).decode
 decode_observations = msgspec.msgpack.Decoder(list[Observation]).decode
+_decode_chunks = msgspec.msgpack.Decoder(list[bytes]).decode
 decode_transcript = msgspec.json.Decoder(Conversation).decode
 
 
 class _Codecs(threading.local):
     def __init__(self) -> None:
         # Negative levels build no Huffman tables, which take most of the time on a few kilobytes.
-        self.compressor = zstandard.ZstdCompressor(level=-1)
+        self.quick = zstandard.ZstdCompressor(level=-1)
+        self.thorough = zstandard.ZstdCompressor(level=2)
         self.decompressor = zstandard.ZstdDecompressor()
 
 
@@ -31,7 +35,12 @@ _codecs = _Codecs()
 
 
 def compress(data: bytes) -> bytes:
-    return _codecs.compressor.compress(data)
+    return (_codecs.thorough if len(data) > _SMALL else _codecs.quick).compress(data)
+
+
+def pack_observations(observations: list[Observation]) -> bytes:
+    """Lightly, as they are packed anew when their episode closes."""
+    return _codecs.quick.compress(encode(observations))
 
 
 def decompress(data: bytes) -> bytes:
@@ -46,10 +55,15 @@ def unpack_trace_ids(data: bytes) -> list[str]:
     return data.hex(" ", 16).split()
 
 
-def pack_transcript(conversation: Conversation) -> bytes:
+def pack_transcript(conversation: Conversation, chunks: list[bytes]) -> bytes:
+    """With its encoded observations on a second line, since the two have the same texts and compress to one."""
     # JSON, since payloads may hold integers that MessagePack cannot.
-    return compress(msgspec.json.encode(conversation))
+    return compress(b"\n".join((_encode_json(conversation), encode(chunks))))
 
 
 def unpack_transcript(data: bytes) -> Conversation:
-    return decode_transcript(decompress(data))
+    return decode_transcript(decompress(data).partition(b"\n")[0])
+
+
+def chunks_in_transcript(data: bytes) -> list[bytes]:
+    return _decode_chunks(rest) if (rest := decompress(data).partition(b"\n")[2]) else []

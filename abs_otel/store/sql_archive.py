@@ -157,25 +157,35 @@ class SqlArchive:
     def stored_observed(self, episode: Episode) -> Observed:
         """As `observed`, for a reader that will not come back."""
         observed = Observed()
-        query = "SELECT body FROM observations WHERE episode = ? ORDER BY rowid"
-        for (packed,) in self._db.execute(query, (episode.key,)):
-            observed.restore(packing.decode_observations(packing.decompress(packed)))
+        for chunk in self._chunks(episode.key):
+            observed.restore(packing.decode_observations(chunk))
         return observed
 
     def add_observations(self, episode: Episode, new: list[Observation]) -> None:
         self._unsaved[episode.key] += new
 
     def drop_observations(self, episode: Episode) -> None:
-        self._db.execute("DELETE FROM observations WHERE episode = ?", (episode.key,))
+        for table in ("observations", "transcripts"):
+            self._db.execute(f"DELETE FROM {table} WHERE episode = ?", (episode.key,))
         self._unsaved.pop(episode.key, None)
         self._cache.drop(episode.key)
 
     def put_transcript(self, episode: Episode, conversation: Conversation) -> None:
-        body = packing.pack_transcript(conversation)
-        self._db.execute("INSERT OR REPLACE INTO transcripts VALUES (?, ?)", (episode.key, body))
+        chunks = self._chunks(key := episode.key)
+        if unsaved := self._unsaved.pop(key, None):
+            chunks.append(packing.encode(unsaved))
+        self._db.execute("DELETE FROM observations WHERE episode = ?", (key,))
+        body = packing.pack_transcript(conversation, chunks)
+        self._db.execute("INSERT OR REPLACE INTO transcripts VALUES (?, ?)", (key, body))
+
+    def _chunks(self, key: int) -> list[bytes]:
+        """Those that it had when it last closed, and those that have come since."""
+        closed = self._db.execute("SELECT body FROM transcripts WHERE episode = ?", (key,)).fetchone()
+        rows = self._db.execute("SELECT body FROM observations WHERE episode = ? ORDER BY rowid", (key,))
+        return (packing.chunks_in_transcript(closed[0]) if closed else []) + [packing.decompress(b) for (b,) in rows]
 
     def _save_observations(self) -> None:
-        rows = [(key, packing.compress(packing.encode(new))) for key, new in self._unsaved.items()]
+        rows = [(key, packing.pack_observations(new)) for key, new in self._unsaved.items()]
         self._unsaved.clear()
         self._db.executemany("INSERT INTO observations VALUES (?, ?)", rows)
 

@@ -66,7 +66,9 @@ def _trace(reader: Reader, rulebook: Rulebook, trace_id: str) -> dict[str, Any]:
     return {
         "conversations": [describe(judgement) for judgement in judgements if judgement],
         "spans": sum(bool(parent) for parent, _ in trace.links.values()) if trace else 0,
-        "complete": bool(trace and trace.is_whole and not trace.held and all(each.judged_with for each in episodes)),
+        "complete": bool(
+            trace and trace.is_whole and not trace.held and all(each.steps or each.judged_with for each in episodes)
+        ),
     }
 
 

@@ -5,12 +5,14 @@ import math
 import re
 from typing import Any
 
+import orjson
 from pydantic_core import from_json
 
 from abs_otel.dialects.common.attribute_values import REDACTED, as_text
 from abs_otel.json_text import json_object, loads
 
-_LONG_NUMBER = re.compile("[0-9][0-9]{18}")  # a plain first character is searched for much faster
+_ZEROS = bytes.maketrans(b"123456789{", b"000000000[")
+_LONG_NUMBER = b"0" * 19
 _SCALAR = re.compile(r"-?(?:0|[1-9]\d{0,17})(?:\.\d{0,8}[1-9]|\.0)?|true|false|null|True|False|None")
 _LITERAL_LENGTH = 200_000  # Python's parser takes about a hundred times the text in memory
 _OBJECT = re.compile(r"<[\w.]+ object at 0x[0-9a-f]+>")
@@ -26,17 +28,27 @@ def parse(text: str, nesting: int) -> tuple[Any, str]:
             return parse(text.lstrip(), nesting)
         # Only a scalar that prints as it was written: 007 and 1.10 may be codes.
         return (loads(text.lower().replace("none", "null")) if _SCALAR.fullmatch(text) else text), ""
+    outline = text.encode(errors="replace").translate(_ZEROS)
+    has_long_number = _LONG_NUMBER in outline
     try:
-        value = _literal(text)
+        value = _literal(text) if has_long_number else _quickly(text)
     except (RecursionError, MemoryError):
         return text, "limit"
     except (ValueError, SyntaxError, TypeError):
         return text, "cut" if _is_cut(text) else ""
-    if len(text) > 2 * nesting and text.count("[") + text.count("{") > nesting and _deeper(value, nesting):
+    if len(text) > 2 * nesting and outline.count(b"[") > nesting and _deeper(value, nesting):
         return text, "limit"
     if type(value) is str and value[:1] in ("{", "["):
         return parse(value, nesting)
-    return (_storable(value) if _LONG_NUMBER.search(text) else value), ""
+    return (_storable(value) if has_long_number else value), ""
+
+
+def _quickly(text: str) -> Any:
+    """orjson would round a long number."""
+    try:
+        return orjson.loads(text)
+    except ValueError:
+        return _literal(text)
 
 
 def _literal(text: str) -> Any:

@@ -33,7 +33,7 @@ class ConversationView(StepList):
         self.focus: int | None = None  # the one call or result that a step rule is being checked on
         self.left = False  # the user turned to another topic after the last step
         self.alignment: list[int | None] | None = None  # for each behavior its step, once some rule has needed it
-        self._sources = sources or Sources()
+        self.sources = sources or Sources()
         self.values: dict[str, dict[str, int]] = {}  # see `ObservedValues`
 
     @cached_property
@@ -58,7 +58,7 @@ class ConversationView(StepList):
 
     def is_supplied(self, value: str, before: int) -> bool:
         """Whether the value stood in a system prompt, the history, or an earlier step that is not the agent's."""
-        return self._sources.supply(value, self.conversation, self.steps, before)
+        return self.sources.supply(value, self.conversation, self.steps, before)
 
     def call_failed(self, index: int) -> bool:
         return index in self.results and has_failed(self.steps[self.results[index]])

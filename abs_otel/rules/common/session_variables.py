@@ -1,6 +1,6 @@
 """A session's variables, and the values that a conversation gives them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from abs_otel.language import value_finder
@@ -71,6 +71,17 @@ class Variable:
             elif isinstance(value, str):
                 found += self.finder.find(value)
         return found
+
+    def uses(self, view: ConversationView) -> Iterator[tuple[int, str]]:
+        """The values in the assistant's steps from `view.start` on, each with its step."""
+        steps, known = view.steps, view.sources.uses.setdefault(self, [])
+        known += [None] * (len(steps) - len(known))
+        for index in range(view.start, len(steps)):
+            if (values := known[index]) is None:
+                step = steps[index]
+                values = known[index] = self.values(step) if step.actor == "assistant" and not step.partial else []
+            for value in values:
+                yield index, value
 
     def given_by_user(self, view: ConversationView, before: int) -> bool:
         """Whether the user named a value before that step, or said what the agent went on to use as one."""

@@ -52,9 +52,12 @@ class Sources:
         self._found: dict[str, int] = {}
         self._prompts: list[str] | None = None
         self._preamble = ""
+        self.uses: dict[object, list[list[str] | None]] = {}  # for a variable, its values in each step
 
     def keep(self, steps: int) -> None:
         """Forgets what it knows of any later steps."""
+        for uses in self.uses.values():
+            del uses[steps:]
         if steps < len(self._texts):
             del self._texts[steps:]
             self._found = {value: index for value, index in self._found.items() if index < steps}

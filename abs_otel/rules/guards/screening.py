@@ -13,6 +13,7 @@ from abs_otel.rules.common.conversation_view import Check, ConversationView
 from abs_otel.rules.common.session_view import SessionView
 from abs_otel.rules.common.value_sources import Sources
 from abs_otel.select import CompiledSelector
+from abs_otel.select.step_list import has_namespaces, is_plain
 from abs_otel.spec import Rule, rules
 
 Screen = Callable[[ConversationView], bool]
@@ -36,6 +37,14 @@ def screen_for(rule: Rule, check: Check, session: SessionView, behavior: int | N
     return (lambda _: True) if is_on_a_call or any(isinstance(part, _MAY_FAIL_EARLY) for part in rule.walk()) else None
 
 
+def watched(rule: Rule, session: SessionView, behavior: int | None) -> tuple[CompiledSelector, ...]:
+    """The steps on which the rule may fail before their trace has gone quiet."""
+    bans = (each for each in rule.walk() if isinstance(each, rules.Never | rules.Require | rules.Count))
+    found = [session.selector(ban.match) for ban in bans if not isinstance(ban, rules.Count) or ban.max == 0]
+    own = [] if behavior is None or not session.selectors[behavior].is_call else [session.selectors[behavior]]
+    return *found, *own
+
+
 def _has_suspects(selector: CompiledSelector, view: ConversationView) -> bool:
     return any(view.suspects(selector))
 
@@ -50,18 +59,27 @@ class Screening:
         self.since = 0  # the steps before this one have been screened, and nothing that bears on them has changed
         self._gaps: list[Gap] = []
         self._namespaces: frozenset[str] = frozenset()
+        self._offered: list[str] = []
+        self._has_plain_names = True
 
     def go_on(self, conversation: Conversation, kept: int) -> None:
         """`kept` steps are as they were at the last call."""
         self.sources.keep(kept)
         view = self.view = ConversationView(conversation, sources=self.sources)
-        is_stated = any(step.stated for step in conversation.steps[kept:])
+        new, offered = conversation.steps[kept:], conversation.offered_tools
+        names = [name for step in new for name in (step.target, step.tool) if name]
+        self._has_plain_names &= all(map(is_plain, names)) and (offered is self._offered or not has_namespaces(offered))
+        if self._has_plain_names:
+            view.skip_readings()
+        is_stated = any(step.stated for step in new)
         is_same = view.namespaces == self._namespaces and _cover(conversation.gaps, self._gaps) and not is_stated
         self.since = view.start = kept if is_same else 0
-        self._gaps, self._namespaces = conversation.gaps, view.namespaces
+        self._gaps, self._namespaces, self._offered = conversation.gaps, view.namespaces, offered
 
 
 def _cover(gaps: list[Gap], earlier: list[Gap]) -> bool:
     """Whether all that was hidden still is. Otherwise an old step may turn out to be an offence."""
-    ends = {(gap.kind, gap.missing, gap.target, gap.start): gap.end for gap in gaps} if earlier else {}
+    if not earlier:
+        return True
+    ends = {(gap.kind, gap.missing, gap.target, gap.start): gap.end for gap in gaps}
     return all(ends.get((gap.kind, gap.missing, gap.target, gap.start), -1) >= gap.end for gap in earlier)

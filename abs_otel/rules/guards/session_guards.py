@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from abs_otel.model import Conversation, Match, Verdict
+from abs_otel.model import Conversation, Match, Step, Verdict
 from abs_otel.policy import PolicyScope
 from abs_otel.rules.common.conversation_view import Check, ConversationView
 from abs_otel.rules.common.finding import WAITS, Finding, prerequisite_failed
@@ -16,10 +16,10 @@ from abs_otel.rules.common.session_view import RuleContext, SessionView
 from abs_otel.rules.common.value_sources import Sources
 from abs_otel.rules.compiler import compile_rule
 from abs_otel.rules.guards import enforcement, live_rules
-from abs_otel.rules.guards.screening import Screen, Screening, screen_for
+from abs_otel.rules.guards.screening import Screen, Screening, screen_for, watched
 from abs_otel.rules.guards.topic_scope import SessionSummary, TopicScope
 from abs_otel.rules.tool_call import expected_call
-from abs_otel.select import CompiledSelector, Targets
+from abs_otel.select import CompiledSelector, StepList, Targets
 from abs_otel.spec import MonitorSettings, Rule, Session, rules
 from abs_otel.spec.problems import Problem, SpecError, raise_errors, suggest
 from abs_otel.spec.rules import Enforce, Severity
@@ -45,6 +45,7 @@ class Guard:
     blockers: tuple[str, ...] = field(repr=False)
     check: Check = field(repr=False)
     screen: Screen | None = field(repr=False)
+    watched: tuple[CompiledSelector, ...] = field(repr=False)  # the steps on which it may fail with no wait
 
 
 class Guards:
@@ -58,6 +59,8 @@ class Guards:
         raise_errors(problems)
         self.enforcing = any(guard.enforce for each in self._sessions.values() for guard in each.guards)
         self._summaries = {name: compiled.summary for name, compiled in self._sessions.items()}
+        self._watched = [each for own in self._sessions.values() for guard in own.guards for each in guard.watched]
+        self.watch_messages = any(each.kinds & {"user", "assistant"} and not each.stated_only for each in self._watched)
 
     def of(self, session_name: str) -> list[Guard]:
         return self._sessions[session_name].guards
@@ -72,6 +75,10 @@ class Guards:
     def align(self, conversation: Conversation, session_name: str) -> list[int | None]:
         """For each behavior, its step."""
         return self._sessions[session_name].session.align(ConversationView(conversation))
+
+    def watch_any(self, steps: list[Step]) -> bool:
+        among = StepList(Conversation("", steps))
+        return any(any(selector.scan(among, wanted=False)) for selector in self._watched)
 
     def fail_early(self, matches: list[Match], screening: Screening) -> bool:
         """Whether, with the new steps, a guard has a failure that need not wait for the end."""
@@ -216,4 +223,5 @@ def _guard(
         blockers=blockers,
         check=(check := compile_rule(rule, session, entry.behavior)),
         screen=None if blockers else screen_for(rule, check, session, entry.behavior),
+        watched=watched(rule, session, entry.behavior),
     )
