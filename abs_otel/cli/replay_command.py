@@ -8,6 +8,7 @@ import click
 from abs_otel.cli.shared_options import config_option, sessions_argument
 from abs_otel.cli.source_options import replaying, source_options, warn
 from abs_otel.replay.flips import flips
+from abs_otel.replay.processes import cores
 from abs_otel.replay.report_formats import JsonReport, JunitReport, TableReport
 from abs_otel.replay.rulebook_files import load_rulebook
 from abs_otel.replay.stored_traffic import Selection
@@ -34,6 +35,7 @@ from abs_otel.spec import load_config
     help="List the conversations whose verdicts these sessions would flip, and exit 1 if there are any.",
 )
 @click.option("--compare-config", type=click.Path(path_type=Path), help="The config of OTHER_SESSIONS, if it differs.")
+@click.option("--jobs", type=click.IntRange(1), help="Processes for a large source. The default is one for each core.")
 @config_option
 def command(
     sessions: Path,
@@ -44,6 +46,7 @@ def command(
     fail_on: str,
     compare: Path | None,
     compare_config: Path | None,
+    jobs: int | None,
     config_file: Path | None,
 ) -> None:
     """Judge stored traces against SESSIONS, a file or a folder of sessions and policies.
@@ -57,7 +60,7 @@ def command(
         other_config = load_config(compare_config) if compare_config else config
         rulebooks.append(load_rulebook(compare or sessions, other_config, warn))
     sides, flipped, strict = list(map(Totals, rulebooks)), 0, fail_on == "inconclusive"
-    with replaying(sources, selection, config.monitor) as replay:
+    with replaying(sources, selection, config.monitor, jobs=jobs or cores()) as replay:
         report = _report(format_, strict, whole=bool(selection.conversations))
         for judgements in replay.judge(*rulebooks):
             for totals, judgement in zip(sides, judgements, strict=True):

@@ -50,12 +50,12 @@ def _read(source: str, **options: Any) -> Iterator[Batch]:
 
 @contextmanager
 def replaying(
-    sources: Sequence[str], selection: Selection, settings: MonitorSettings, watch: Watch | None = None
+    sources: Sequence[str], selection: Selection, settings: MonitorSettings, watch: Watch | None = None, jobs: int = 1
 ) -> Iterator[Replay]:
     """Reads the sources, showing progress, and yields them ready to be judged."""
     console = Console(stderr=True)
     columns = SpinnerColumn(), TextColumn("Reading"), DownloadColumn(), TimeElapsedColumn()
-    with scratch_replay(settings, selection) as replay:
+    with scratch_replay(settings, selection, jobs) as replay:
         with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
             task = progress.add_task("", total=None)
             next_line = 0.0

@@ -27,6 +27,7 @@ class Judgement(Struct, gc=False):
 
 class Rulebook:
     def __init__(self, sessions: Sequence[Session], settings: MonitorSettings, load_model: ModelLoader) -> None:
+        self.source = sessions, settings  # from which another process can make the same
         self.sessions = {session.name: session for session in sessions}
         self.settings = settings = with_policies(settings, sessions)
         self.matcher = Matcher(sessions, settings, load_model)

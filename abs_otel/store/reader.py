@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -20,8 +21,18 @@ from abs_otel.telemetry.records import Batch
 _LATEST = 2**63 - 1
 
 
+class RequestRange(NamedTuple):
+    after: int
+    last: int
+    since: int = 0  # only requests with records from between these times
+    until: int = _LATEST
+
+    def within(self, since: int, until: int) -> "RequestRange":
+        return self._replace(since=since, until=until)
+
+
 class Snapshot(Struct):
-    last_request: int
+    requests: RequestRange
     unfinished: dict[str, bool]  # the traces of conversations that a running monitor has open -> whether settled
 
 
@@ -86,7 +97,8 @@ class Reader:
                 for (state,) in db.execute("SELECT state FROM episodes WHERE due IS NOT NULL"):
                     unfinished |= {id: at <= settled_before for id, at in packing.decode_episode(state).traces.items()}
                 unfinished |= {id: False for (id,) in db.execute("SELECT id FROM traces WHERE due IS NOT NULL")}
-            return Snapshot(db.execute("SELECT coalesce(max(seq), 0) FROM requests").fetchone()[0], unfinished)
+            first, last = (db.execute(f"SELECT {end}(seq) FROM requests").fetchone()[0] for end in ("min", "max"))
+            return Snapshot(RequestRange((first or 1) - 1, last or 0), unfinished)
 
     def span_of(self, since: int | None, until: int | None, names: tuple[str, ...]) -> tuple[int, int]:
         """Times that take in the whole of each conversation that the filters choose."""
@@ -106,15 +118,12 @@ class Reader:
         # The margin brings in what shows an episode to be resumed, or joins it to another under new settings.
         return max(0, start - 2 * EPISODE_SILENCE), min(_LATEST, end + EPISODE_SILENCE)
 
-    def batches(
-        self, last: int, span: tuple[int, int], nesting: int, progress: Callable[[int], None]
-    ) -> Iterator[Batch]:
+    def batches(self, requests: RequestRange, nesting: int, progress: Callable[[int], None]) -> Iterator[Batch]:
         # Page by page: one long read would keep the monitor's log from being folded in.
         query = """SELECT seq, signal, encoding, body FROM requests
             WHERE seq > ? AND seq <= ? AND latest >= ? AND earliest <= ? ORDER BY seq LIMIT 16"""
-        seq = 0
-        while rows := self.db.execute(query, (seq, last, *span)).fetchall():
-            seq = rows[-1][0]
+        while rows := self.db.execute(query, requests).fetchall():
+            requests = requests._replace(after=rows[-1][0])
             for _, signal, encoding, packed in rows:
                 progress(len(body := packing.decompress(packed)))
                 yield otlp.decode(signal, body, encoding, nesting=nesting)

@@ -119,5 +119,5 @@ def running_monitor(folder, sessions, *args, **options):
 def stored_records(data_dir):
     """Every record in a store's acknowledged requests, repeats included."""
     with closing(Reader(data_dir)) as reader:
-        batches = reader.batches(reader.snapshot().last_request, (0, 2**63 - 1), 64, lambda _: None)
+        batches = reader.batches(reader.snapshot().requests, 64, lambda _: None)
         return [record for batch in batches for record in batch.records]

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from pydantic_core import from_json
 
+from abs_otel.dialects.common.repeat_cache import remembered
 from abs_otel.json_text import loads
 
 REDACTED = frozenset({"__REDACTED__", "<elided>", "[REDACTED]", "<redacted>", "<REDACTED>", "redacted-by-litellm"})
@@ -67,6 +68,7 @@ def payload(value: Any) -> str | None:
     return None if value is None else as_text(value)
 
 
+@remembered
 def _without_blobs(text: str) -> str:
     # A blob fills at least one block, and looking for a space in each is far quicker than the pattern.
     block = BLOB_LENGTH // 2

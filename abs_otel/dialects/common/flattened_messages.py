@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import groupby
 from typing import Any
 
 from abs_otel.dialects.common.attribute_values import BLOB_LENGTH, REDACTED, as_text, joined
@@ -18,6 +19,7 @@ from abs_otel.telemetry.records import Attributes, Span
 
 _CACHED_KEYS = 200
 _REASONING = ("reasoning", "thinking")
+_TEXT = frozenset({str})
 _BLOCKS = '[{"'
 _UNUSUAL = (_BLOCKS, REPR_OPENING, *OPENINGS, *REDACTED)
 
@@ -39,7 +41,9 @@ class _Slot:
     plain: bool = True  # its content is under one key
 
 
-_Layout = tuple[list[_Slot], list[_Slot], list[str]]
+_Layout = tuple[list[_Slot], list[_Slot], tuple[str, ...]]
+_Group = tuple[bool, int] | None  # whether a key's message is in the output, and its number
+_TOOLS = False, -1
 
 
 class Flattened:
@@ -53,8 +57,9 @@ class Flattened:
         self._message = re.compile(message)
         self._fields = fields
         self._tool = re.compile(tool)
-        self._place: Callable[[str], tuple[bool, int, str, int] | None] = lru_cache(maxsize=32768)(self._locate)
+        self._groups = lru_cache(maxsize=32768)(self._group_of)
         # Conversations differ in their words far more than in their keys.
+        self._slot: Callable[[tuple[str, ...]], _Slot] = lru_cache(maxsize=8192)(self._make_slot)
         self._layout: Callable[[tuple[str, ...]], _Layout] = lru_cache(maxsize=512)(self._lay_out)
 
     def read(self, span: Span) -> ModelCall:
@@ -70,7 +75,7 @@ class Flattened:
         elif span.error:
             call.output = ()
         if tools:
-            call.tools = tuple([name for key in tools for name in offered(attributes[key])])
+            call.tools = _offered(tuple(map(attributes.__getitem__, tools)))
         if span.dropped:
             call.output_gap = "dropped_attributes"
             # Some SDKs drop the oldest attributes and some the newest. Only a lost head shows that the end is whole.
@@ -78,43 +83,51 @@ class Flattened:
                 call.input_gap = "dropped_attributes"
         return call
 
-    def _locate(self, key: str) -> tuple[bool, int, str, int] | None:
+    def _group_of(self, key: str) -> _Group:
         if self._tool.fullmatch(key):
-            return False, 0, "tool", 0
-        if not (found := self._message.match(key)):
-            return None
-        words = key[found.end() :].split(".")
-        numbers = [int(word[:9]) for word in words if word.isdecimal()]
-        name = self._fields.get(".".join("N" if word.isdecimal() else word for word in words))
-        return (bool(found["output"]), int(found["index"][:9]), name, numbers[0] if numbers else 0) if name else None
+            return _TOOLS
+        found = self._message.match(key)
+        return (bool(found["output"]), int(found["index"][:9])) if found and self._field(key)[0] else None
+
+    def _field(self, key: str) -> tuple[str, int]:
+        words = self._message.sub("", key, 1).split(".")
+        name = self._fields.get(".".join("N" if word.isdecimal() else word for word in words), "")
+        return name, next((int(word[:9]) for word in words if word.isdecimal()), 0)
 
     def _lay_out(self, keys: tuple[str, ...]) -> _Layout:
-        sides: tuple[dict[int, _Slot], dict[int, _Slot]] = ({}, {})
-        tools = []
+        groups: dict[_Group, tuple[str, ...]] = {}
+        for group, own in groupby(keys, self._groups):
+            groups[group] = groups[group] + tuple(own) if group in groups else tuple(own)
+        tools = groups.pop(_TOOLS, ())
+        sides: tuple[list[_Slot], list[_Slot]] = [], []
+        for group in sorted(filter(None, groups)):
+            sides[group[0]].append(self._slot(groups[group]))
+        return *sides, tools
+
+    def _make_slot(self, keys: tuple[str, ...]) -> _Slot:
+        slot = _Slot()
         for key in keys:
-            if not (place := self._place(key)):
-                continue
-            output, index, name, number = place
-            if name == "tool":
-                tools.append(key)
-                continue
-            slot = sides[output].get(index) or sides[output].setdefault(index, _Slot())
+            name, number = self._field(key)
             if name in ("role", "content", "result_id", "name"):
                 setattr(slot, name, key)
-                continue
-            if name.startswith("call."):
+            elif name.startswith("call."):
                 slot.calls.setdefault(number, {})[name[5:]] = key
             else:
                 slot.plain = False
                 getattr(slot, name)[number] = key
-        inputs, outputs = ([side[index] for index in sorted(side)] for side in sides)
-        for slot in inputs + outputs:
-            if not slot.plain:
-                slot.texts, slot.results = dict(sorted(slot.texts.items())), dict(sorted(slot.results.items()))
-            if slot.calls:
-                calls = (call.get for _, call in sorted(slot.calls.items()))
-                slot.call_keys = [(get("name", ""), get("id", ""), get("arguments", "")) for get in calls]
-        return inputs, outputs, tools
+        slot.texts, slot.results = dict(sorted(slot.texts.items())), dict(sorted(slot.results.items()))
+        calls = (call.get for _, call in sorted(slot.calls.items()))
+        slot.call_keys = [(get("name", ""), get("id", ""), get("arguments", "")) for get in calls]
+        return slot
+
+
+def _offered(definitions: tuple[Any, ...]) -> tuple[str, ...]:
+    return (_all_offered if _TEXT.issuperset(map(type, definitions)) else _all_offered.__wrapped__)(definitions)
+
+
+@lru_cache(maxsize=64)
+def _all_offered(definitions: tuple[Any, ...]) -> tuple[str, ...]:
+    return tuple(name for each in definitions for name in offered(each))
 
 
 def _fill(slots: list[_Slot], attributes: Attributes, default: int | None) -> Messages:

@@ -101,9 +101,12 @@ class _SpanFilter:
     def __init__(self, wanted: Container[str]) -> None:
         self._wanted = wanted
         self._names: set[bytes] = set()
+        self._wanted_names: set[bytes] = set()  # the next span of such a name is likely to be wanted too
         self._heads: set[bytes] = set()  # an attribute's first bytes: its key's tag, length and text
 
     def is_unwanted(self, name: bytes, raw: list[bytes]) -> bool:
+        if name in self._wanted_names:
+            return False
         heads = [attribute[: 2 + attribute[1]] for attribute in raw if len(attribute) > 1]
         if name in self._names and self._heads.issuperset(heads):
             return True
@@ -111,6 +114,8 @@ class _SpanFilter:
         if any(head[0] != _KEY_TAG or head[1] > 127 for head in heads):
             return False
         if any(key.decode("utf-8", "replace") in self._wanted for key in (*(head[2:] for head in heads), name)):
+            if len(self._wanted_names) < _MOST_REMEMBERED:
+                self._wanted_names.add(name[:256])
             return False
         if len(self._names) + len(self._heads) > _MOST_REMEMBERED:
             self._names, self._heads = set(), set()

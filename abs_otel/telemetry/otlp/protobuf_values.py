@@ -38,10 +38,11 @@ class AttributeCache(dict[bytes, tuple[Any, Any]]):
     lists and dicts, and nobody may change one.
     """
 
-    __slots__ = ("_items", "_nesting", "_size", "bodies")
+    __slots__ = ("_earlier", "_items", "_nesting", "_size", "bodies")
 
     def __init__(self, nesting: int) -> None:
         self._nesting, self._size = nesting, 0
+        self._earlier: dict[bytes, tuple[Any, Any]] = {}  # so that what keeps coming stays one object
         self._items, self.bodies = _Values(nesting - 1), _Values(nesting)
 
     def read(self, raw: Iterable[bytes]) -> Attributes:
@@ -58,10 +59,15 @@ class AttributeCache(dict[bytes, tuple[Any, Any]]):
 
     def trim(self) -> None:
         if self._size + self._items.size + self.bodies.size > _KEPT:
+            self._earlier = self.copy()
             self.clear()
             self._size, self._items, self.bodies = 0, _Values(self._nesting - 1), _Values(self._nesting)
 
     def __missing__(self, raw: bytes) -> tuple[str | None, Any]:
+        if (item := self._earlier.get(raw)) is not None:
+            self[raw] = item
+            self._size += len(raw) + _ENTRY
+            return item
         pair = schema.parse_attribute(raw)
         message = pair.value
         text = message.text
