@@ -11,6 +11,7 @@ import msgspec
 
 _DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None)
 _decode_valid = msgspec.json.Decoder().decode
+_skip_valid = msgspec.json.Decoder(msgspec.Raw).decode
 _STRICT = json.JSONDecoder(parse_constant=_DECODER.parse_constant)
 # Half a surrogate pair can be neither stored nor sent on. Whole pairs are matched so that they miss the group.
 _SURROGATES = re.compile(r"\\u(?<![^\\]\\\\u)[dD](?:[89abAB]..\\+u[dD][c-fC-F]..|([89a-fA-F]..))")
@@ -30,6 +31,15 @@ def if_valid(value: Any) -> Any:
         return msgspec.json.decode(value) if isinstance(value, str) else value
     except (ValueError, RecursionError):
         return value
+
+
+def is_json(text: str) -> bool:
+    """Whether `loads` takes it."""
+    try:
+        _skip_valid(text)
+    except (ValueError, RecursionError):
+        return as_value(text) is not text
+    return True
 
 
 def value_at(text: str, start: int) -> tuple[Any, int]:

@@ -97,7 +97,9 @@ def report(traffic, convention, part, senders):
         for label, (floors, each, cores) in zip(("replay", "replay with the policy"), found, strict=True):
             print(f"{convention}, {label}: {floors:.1f} floors, {each:.1f} ms, {cores:.1f} cores", flush=True)
     elif part == "redaction":
-        none, every = medians(*(measure(redact={"presets": chosen}) for chosen in ([], ["email", "card", "phone"])))
+        none, every = medians(
+            *(measure(redact={"presets": chosen}) for chosen in ([], ["email", "card", "phone", "credential"]))
+        )
         print(f"{convention}: {none[0]:.1f} floors with no preset, {every[0] / none[0]:.2f} times that with all")
     else:
         ((floors, each, size),) = medians(measure(policy=traffic.policy if part == "policy" else None))

@@ -169,6 +169,7 @@ class Assembly:
         if self.own.stated:
             writer.state(self.own.stated)
         self._gaps += writer.gaps
+        _mark_tokens(writer.steps, self.own.tokens)
         self.steps: list[Step] = before.steps + writer.steps if before else writer.steps
         self._orders: list[int] = before._orders + writer.orders if before else writer.orders
         self._context: list[Step] = before._context if before else []
@@ -176,6 +177,13 @@ class Assembly:
             context = StepWriter({}, self._limits.nesting)
             context.write(self.thread.entries[: self._earlier])
             self._context = context.steps
+            _mark_tokens(context.steps, self.own.tokens)
+
+
+def _mark_tokens(steps: list[Step], tokens: set[str]) -> None:
+    for step in steps if tokens else ():
+        shown = [step.content if type(step.content) is str else str(step.content), str(step.arguments)]
+        step.tokens = tuple(sorted(each for each in tokens if each in shown[0] or each in shown[1]))
 
 
 def _with_unrequested(entries: list[Entry], inner: dict[int, list[Entry]], unrequested: list[Entry]) -> list[Entry]:

@@ -24,6 +24,7 @@ class ObservationIndex:
         self.agent_spans: dict[str, tuple[Observation, str]] = {}  # by trace, the first named agent
         self.telling_traces: set[str] = set()  # a model call, a tool or a stated step shows, or is ignored on purpose
         self.has_unknown_id = False
+        self.tokens = {each for seen in observations if seen.tokens for each in seen.tokens.split("\n")}
         self.last = 0  # the latest time that bears on the order of steps
         self.looks_afar = False  # what was made of these records depends on those of other turns, however distant
         self._observations = observations
@@ -137,6 +138,7 @@ class ObservationIndex:
             attributes=dict(earlier.attributes),
             offered_tools=_named(earlier.offered_tools, tools | {self._handoffs.target(t, None) or "" for t in tools}),
             conventions=_named(earlier.conventions, {seen.convention for seen in observations}),
+            tokens=_named(earlier.tokens, self.tokens),
             start=min(start, earlier.start) if earlier.end else start,
             end=max(earlier.end, *[seen.end for seen in observations]),
         )

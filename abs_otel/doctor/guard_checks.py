@@ -29,8 +29,7 @@ _WAYS_TO_DECIDE = {
     "expression_error": "The values are not of the kind that the expression takes. Convert them with int(), double(), "
     "string() or date(), or leave such steps out with `where`.",
     "over_budget": "Make the expression smaller: name the tools in `calls` and `latest`, and avoid loops inside loops.",
-    "redacted": "A redacted value can only be compared with another from the conversation. Do that, or take its "
-    "pattern out of monitor.redact.",
+    "redacted": "A redacted value can only be compared whole. Do that, or take its pattern out of monitor.redact.",
 }
 _UNCLEAR_REQUIRE = (
     "If the reason is a user's answer, have the agent ask for a plain yes, or state the step with abs.actor: user and "

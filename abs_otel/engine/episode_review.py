@@ -45,16 +45,16 @@ def review(episode: Episode, observed: Observed, rulebook: Rulebook, *, in_full:
 def _review(episode: Episode, observed: Observed, rulebook: Rulebook, in_full: bool) -> Review:
     terms = rulebook.fingerprint, episode.is_identified, episode.is_resumed
     progress: _Progress | None = observed.progress
-    fresh, observed.fresh, whole = observed.fresh, [], _whole_work(observed)
+    fresh, observed.fresh = observed.fresh, []
     if progress is None or progress.terms != terms or not progress.assembly.add(fresh):
         history_is_steps = episode.is_identified and not episode.is_resumed
         assembly = IncrementalAssembly(list(observed.values()), rulebook.settings, history_is_steps)
         progress = observed.progress = _Progress(terms, assembly, Screening())
-    assembly, screening = progress.assembly, progress.screening
+    assembly, screening, whole = progress.assembly, progress.screening, _whole_work(observed)
     work = whole * (assembly.work / max(1, len(observed)) + _LOOKING_OVER)
     conversation = as_episode(assembly.assembly.conversation(episode.id, episode.is_identified), episode)
     matches = rulebook.match(conversation) if conversation.steps else []
-    screening.go_on(conversation, assembly.kept if matches == episode.matches else 0)
+    screening.go_on(rulebook.with_named_values(conversation), assembly.kept if matches == episode.matches else 0)
     is_outdated = episode.provisional and (not screening.since or has_undeclared_failure(episode))
     if in_full or is_outdated or rulebook.guards.fail_early(matches, screening):
         verdicts = rulebook.verdicts(conversation, matches, sources=screening.sources)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from abs_otel.conversation import handoff_target
 from abs_otel.engine.scripted_runs import RUNNER_SERVICE
+from abs_otel.engine.token_values import TokenValues, restored, swapped
 from abs_otel.matching import Matcher, ModelLoader
 from abs_otel.model import Conversation, Match, MatchedBy, Step, Verdict
 from abs_otel.rules import Ask, Guard, Guards, Sources
@@ -35,7 +36,8 @@ class Rulebook:
         guards = [(name, guard) for name in self.sessions for guard in self.guards.of(name)]
         self.enforceable = [(name, guard.name) for name, guard in guards if guard.gated]
         self.judged = {(name, guard.name) for name, guard in guards if guard.judged and settings.judges.enabled}
-        self.fingerprint = hashlib.sha256(repr((sessions, settings)).encode()).hexdigest()[:12]
+        self.fingerprint = hashlib.sha256((written := repr((sessions, settings))).encode()).hexdigest()[:12]
+        self.token_values = TokenValues(written)
         self.may_fail_at_once = lru_cache(maxsize=4096)(self._may_fail_at_once)
 
     def judge(self, conversation: Conversation, ask: Ask | None = None) -> Judgement:
@@ -44,7 +46,7 @@ class Rulebook:
         return Judgement(conversation, matches, self.verdicts(conversation, matches, ask))
 
     def match(self, conversation: Conversation) -> list[Match]:
-        matches = self.matcher.match(conversation)
+        matches = self.matcher.match(self.with_named_values(conversation))
         if RUNNER_SERVICE in conversation.services:
             return [replace(match, matched_by="run", why="A scripted run started it.") for match in matches]
         return matches
@@ -52,7 +54,18 @@ class Rulebook:
     def verdicts(
         self, conversation: Conversation, matches: list[Match], ask: Ask | None = None, sources: Sources | None = None
     ) -> list[Verdict]:
-        return [verdict for match in matches for verdict in self.guards.judge(conversation, match, ask, sources)]
+        if values := self.token_values.of(conversation, thorough=True) if conversation.tokens and matches else {}:
+            conversation, sources = restored(conversation, values), None
+        verdicts = [verdict for match in matches for verdict in self.guards.judge(conversation, match, ask, sources)]
+        for verdict in verdicts if values else ():
+            verdict.reason = swapped(verdict.reason, {value: token for token, value in values.items()})
+        return verdicts
+
+    def with_named_values(self, conversation: Conversation) -> Conversation:
+        """With each value that a rule names in place of its token."""
+        if not conversation.tokens:
+            return conversation
+        return restored(conversation, self.token_values.of(conversation, thorough=False))
 
     def _may_fail_at_once(self, tool: str | None) -> bool:
         """Whether a call of this tool may be an offence that waits for nothing. None is a hand-off."""

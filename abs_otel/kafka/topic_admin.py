@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable
 
-from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import IsolationLevel, KafkaError, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource, ListOffsetsResultInfo, NewTopic, OffsetSpec
 
 from abs_otel.errors import InputError
@@ -68,6 +68,13 @@ def partition_counts(admin: AdminClient, names: Iterable[str]) -> dict[str, int]
     """Of those that exist. Asking for one by name could make the broker create it with its own defaults."""
     known = admin.list_topics(timeout=_TIMEOUT).topics
     return {name: len(known[name].partitions) for name in names if name in known and not known[name].error}
+
+
+def topic_id(admin: AdminClient, name: str) -> bytes:
+    """The random ID that the brokers gave it, or empty where they give none."""
+    (answer,) = admin.describe_topics(TopicCollection([name]), request_timeout=_TIMEOUT).values()
+    id = answer.result().topic_id
+    return str(id).encode() if id.get_most_significant_bits() else b""
 
 
 def check_aligned(admin: AdminClient, topics: Topics, shards: int) -> None:

@@ -107,6 +107,7 @@ class Worker:
         shards, largest = topic_admin.prepare(
             brokers.admin, names, options.partitions, options.replicas, brokers.uses_zstd
         )
+        self._service.use_shared_key(topic_admin.topic_id(brokers.admin, names["state"]))
         log.info("Reading %s and %s; verdicts go to %s", names["traces"], names["logs"], names["verdicts"])
         self._settings = ShardSettings(shards, largest, topic_admin.ENCODINGS[options.encoding], options.keep)
         self._assignment = Assignment(brokers, group, names, options.from_latest, self._service, self._settings)

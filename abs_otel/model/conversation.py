@@ -66,6 +66,7 @@ class Step(Struct, omit_defaults=True, gc=False):
     after_history: bool = False  # the model that asked for it was sent a history with no known turn left out
     blocked_by: tuple[tuple[str, str], ...] = ()  # the session and rule of each guard that the denial names
     may_be_choice: bool = False  # it is only requested, in one of several messages of which the app may take another
+    tokens: tuple[str, ...] = ()  # in its content or arguments, where redaction has replaced values
 
     @property
     def is_blocked_call(self) -> bool:
@@ -100,3 +101,4 @@ class Conversation(Struct, omit_defaults=True, gc=False):
     start: int = 0
     end: int = 0
     unread: list[str] = []  # spans and their attributes, with signs that no step accounts for
+    tokens: list[str] = []  # all that redaction has put in it

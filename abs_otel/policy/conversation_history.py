@@ -3,7 +3,7 @@
 import pickle
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from hashlib import blake2b
@@ -35,7 +35,6 @@ class Reading(NamedTuple):
 
     targets: Targets
     tool_errors: str | None = None
-    redacts: Callable[[str], bool] | None = None  # whether monitor.redact would change a text
 
 
 class ConversationHistory:
@@ -44,7 +43,7 @@ class ConversationHistory:
     def __init__(self, among: StepList, gaps: list[Gap], reading: Reading) -> None:
         conversation = among.conversation
         self.is_observed = lossy = among.gated is None  # a gate is sent the chat itself, and no telemetry
-        reading = reading if lossy else reading._replace(redacts=None)
+        self.tokens = conversation.tokens
         self.start = start = len(conversation.context)
         if start:
             earlier = [replace(step, reply=-step.reply) for step in conversation.context]

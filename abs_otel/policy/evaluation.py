@@ -70,8 +70,6 @@ class Evaluation:
             yield item
 
     def _constant(self, node: Node) -> Any:
-        if self.history.redacts and self.history.redacts(str(node.value)):
-            raise Undecided("redacted", f"monitor.redact replaces {written(node)} wherever it stands")
         return node.value
 
     def _let(self, node: Node) -> Any:
@@ -171,7 +169,7 @@ class Evaluation:
         values = list(map(self.value, node.args))
         if node.op not in ("_==_", "_!=_", "@in"):
             values = [str(value) if isinstance(value, TargetName) else value for value in values]
-        if (redacts := self.history.redacts) and values and _misreads_token(node.op, values, redacts):
+        if (tokens := self.history.tokens) and values and _misreads_token(node.op, values, tokens):
             raise Undecided("redacted", f"{written(node)} needs a value that monitor.redact replaces")
         return values
 
@@ -224,12 +222,16 @@ class Evaluation:
         return encodable(shown(str(value))) if isinstance(value, str) else shown(value)
 
 
-def _misreads_token(op: str, values: list[Any], redacts: Callable[[str], bool]) -> bool:
+def _misreads_token(op: str, values: list[Any], tokens: list[str]) -> bool:
     """Tokens compare whole as their values do, but a part of one is no part of its value."""
     subject, *others = values
-    if op in _KEEP_TOKENS or type(subject) is not str or not redacts(subject):
+    if op in _KEEP_TOKENS or type(subject) not in (str, int):
         return False
-    parts = [other for other in others if type(other) is str and not redacts(other)]
+    if type(subject) is int:
+        return str(subject) in tokens
+    if not any(token in subject for token in tokens):
+        return False
+    parts = [other for other in others if type(other) is str and other not in tokens]
     if " " in subject and any(map(str.isalpha, subject)):  # a sentence, with a token somewhere in it
         return any(_MAY_BE_REDACTED.search(part) and part not in subject for part in parts)
     return bool(parts) or not all(type(other) is str for other in others)

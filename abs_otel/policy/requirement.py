@@ -42,10 +42,10 @@ _TRUE = Answer("true")
 class PolicyScope:
     """What the guards of one policy or session share."""
 
-    def __init__(self, policy: Policy | None, targets: Targets, redacts: Callable[[str], bool] | None = None) -> None:
+    def __init__(self, policy: Policy | None, targets: Targets) -> None:
         self.problems: list[Problem] = []
         self.lets = compilation.with_lets({}, policy.let, policy.location.of("let"), self.problems) if policy else {}
-        self._reading = Reading(targets, policy.tool_errors if policy else None, redacts)
+        self._reading = Reading(targets, policy.tool_errors if policy else None)
         # A conversation is judged whole at every turn, and the answers for its earlier turns stay the same.
         self.answers: Callable[[bytes], dict[tuple[Requirement, int], Answer]] = lru_cache(_TURNS_KEPT)(lambda _: {})
 

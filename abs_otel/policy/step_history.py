@@ -25,7 +25,7 @@ _STATED_ANSWERS = {"approves": True, "confirms": True, "rejects": False}
 class StepHistory:
     def __init__(self, conversation: ConversationHistory, index: int) -> None:
         self.conversation, self.index = conversation, index
-        self.redacts = conversation.reading.redacts
+        self.tokens = conversation.tokens
         self.step = step = conversation.steps[index]
         self.call = conversation.calls_of_results.get(index) if step.actor == "tool" else index
         self.used_absence = False  # an answer rests on there having been no other step

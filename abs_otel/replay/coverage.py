@@ -72,15 +72,18 @@ def _left_open(judgement: Judgement, unsettled: set[str], ignoring: bool) -> Jud
     return Judgement(judgement.conversation, judgement.matches, list(map(as_it_stands, judgement.verdicts)), False)
 
 
-def leave_terms(scratch: Path, coverage: Coverage, rulebooks: list[Rulebook]) -> None:
+def leave_terms(scratch: Path, coverage: Coverage, rulebooks: list[Rulebook], keys: list[bytes]) -> None:
     """For `judge_elsewhere`, in a folder that only this user can write."""
-    (scratch / _TERMS).write_bytes(pickle.dumps((coverage, [rulebook.source for rulebook in rulebooks])))
+    (scratch / _TERMS).write_bytes(pickle.dumps((coverage, [rulebook.source for rulebook in rulebooks], keys)))
 
 
 @lru_cache(maxsize=1)
 def _terms(scratch: Path) -> tuple[Coverage, list[Rulebook]]:
-    coverage, sources = pickle.loads((scratch / _TERMS).read_bytes())
-    return coverage, [Rulebook(sessions, settings, load_model) for sessions, settings in sources]
+    coverage, sources, keys = pickle.loads((scratch / _TERMS).read_bytes())
+    rulebooks = [Rulebook(sessions, settings, load_model) for sessions, settings in sources]
+    for rulebook in rulebooks:
+        rulebook.token_values.keys = keys
+    return coverage, rulebooks
 
 
 def judge_elsewhere(scratch: Path, episodes: list[Episode]) -> list[Judged]:

@@ -21,7 +21,7 @@ from abs_otel.model import Conversation
 from abs_otel.replay import shares
 from abs_otel.replay.coverage import Coverage, Judged, judge_elsewhere, leave_terms
 from abs_otel.replay.processes import Processes
-from abs_otel.service.redaction_key import redactor_for
+from abs_otel.service.redaction_key import redaction_key, redactor_for, stored_key
 from abs_otel.spec import MonitorSettings
 from abs_otel.store import database, packing
 from abs_otel.store.reader import Reader
@@ -64,6 +64,7 @@ class Replay:
         self._archive, self._processes = SqlArchive(db, _CACHE_SIZE), processes
         self._engine = Engine.for_stored(self._archive, settings)
         self._redactor = redactor_for(settings.redact, scratch)
+        self._keys = [redaction_key(settings.redact, scratch)]
         self._coverage = Coverage(selection.since, selection.until, time.time_ns())
 
     def load(self, names: Sequence[str], read: Read, progress: sources.Progress, watch: Watch | None = None) -> None:
@@ -135,14 +136,17 @@ class Replay:
 
     def _judged(self, rulebooks: list[Rulebook]) -> Iterator[Judged]:
         episodes = self._chosen()
+        for rulebook in rulebooks:
+            rulebook.token_values.keys = self._keys
         if self._processes is None or self.records < MANY_RECORDS or self._selection.conversations:
             return (self._coverage.judge(episode, self._archive, rulebooks) for episode in episodes)
-        leave_terms(self._scratch, self._coverage, rulebooks)
+        leave_terms(self._scratch, self._coverage, rulebooks, self._keys)
         jobs = iter(lambda: list(islice(episodes, _EPISODES_A_JOB)), [])
         return chain.from_iterable(self._processes.map(partial(judge_elsewhere, self._scratch), jobs))
 
     def _from_store(self, folder: Path, progress: sources.Progress) -> Iterator[Batch]:
         """What a store holds was redacted on its way in."""
+        self._keys += filter(None, [stored_key(self._settings.redact, folder)])
         with closing(Reader(folder)) as reader:
             snapshot, selection = reader.snapshot(), self._selection
             self._coverage.unfinished |= snapshot.unfinished

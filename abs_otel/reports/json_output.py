@@ -16,7 +16,7 @@ class StepOutput(Struct, omit_defaults=True):
 
     `key` names it while positions shift. The text and the calls of one model reply share `reply`. A call or a hand-off
     has a `status`, and a result has the key of its `call`. A blocked call has the `session` and `rule` of each guard
-    that denied it in `blocked_by`.
+    that denied it in `blocked_by`. `tokens` lists what redaction has put in place of real values.
     """
 
     actor: str
@@ -35,6 +35,7 @@ class StepOutput(Struct, omit_defaults=True):
     status: Status = ""
     call: str = ""
     blocked_by: list[dict[str, str]] = []
+    tokens: list[str] = []
 
 
 class VerdictOutput(Struct, omit_defaults=True):
@@ -190,4 +191,5 @@ def describe_verdict(v: Verdict, steps: list[Step]) -> VerdictOutput:
 def _step(s: Step) -> StepOutput:
     guards = [{"session": session, "rule": rule} for session, rule in s.blocked_by]
     said = s.actor, s.action, s.target, s.content, s.arguments, s.error, s.partial, s.stated
-    return StepOutput(*said, s.trace_id, s.span_id, format_moment(s.time), s.key, s.reply, s.status, s.call, guards)
+    source = s.trace_id, s.span_id, format_moment(s.time)
+    return StepOutput(*said, *source, s.key, s.reply, s.status, s.call, guards, list(s.tokens))

@@ -21,6 +21,8 @@ def step_line(step: Step) -> str:
         payload = "(not recorded)" if step.partial else ""
     elif not isinstance(payload, str):
         payload = msgspec.json.encode(payload).decode()
+    for token in step.tokens:
+        payload = payload.replace(token, f"<token {token}>")
     marks = (
         ["(blocked)"]
         if step.status == "blocked"

@@ -18,4 +18,4 @@ def build(rule: rules.Contains, context: RuleContext) -> Check:
         wanted = as_text(substitute(value, values, partial=True))
         return wanted.casefold() in text_of(step).casefold(), f"to contain {quoted(wanted)}"
 
-    return content_check(test, value, context)
+    return content_check(test, value, context, str(value))

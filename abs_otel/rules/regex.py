@@ -21,4 +21,4 @@ def build(rule: rules.Regex, context: RuleContext) -> Check:
         wanted = substitute(pattern, escaped, partial=True)
         return user_patterns.search(wanted, text_of(step)), f"to match /{clip(wanted)}/"
 
-    return content_check(test, pattern, context)
+    return content_check(test, pattern, context, pattern)

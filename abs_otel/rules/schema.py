@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from abs_otel.json_text import if_valid
+from abs_otel.language.json_content import leaves
 from abs_otel.model import Step
 from abs_otel.rules.common.content_check import content_check
 from abs_otel.rules.common.conversation_view import Check
@@ -20,4 +21,5 @@ def build(rule: rules.Schema, context: RuleContext) -> Check:
         fault = validator.fault(if_valid(content_of(step)))
         return fault is None, "to be valid under its schema" + (f" ({clip(fault, 200)})" if fault else "")
 
-    return content_check(test, None, context)
+    constraints = (str(value) for key, value in leaves(rule.schema_) if key in ("pattern", "minimum", "maximum"))
+    return content_check(test, None, context, " ".join(constraints))

@@ -3,8 +3,9 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import reduce
 from typing import Any
 
 from abs_otel.language.certainty import MAYBE, NO, YES, Certainty
@@ -12,6 +13,7 @@ from abs_otel.language.json_content import decoded
 from abs_otel.language.spellings import bare, equal
 from abs_otel.model import Step
 from abs_otel.names import fold
+from abs_otel.select.step_content import reads_into_token
 from abs_otel.spec import user_patterns
 from abs_otel.spec.argument_operators import BOUNDS, is_condition
 from abs_otel.spec.argument_paths import ANY, first_part
@@ -33,12 +35,15 @@ class Arguments:
     wanted: Mapping[str, Any]
     exact: bool = False  # as ABS compares a call that it expects: `5` is not "5", and a nested object is whole
     only: bool = False  # no other argument is allowed
+    tokens: tuple[str, ...] = ()  # of the step that is being compared
 
     def fit(self, step: Step) -> Certainty:
         if not self.wanted:
             return YES
         if step.partial or not isinstance(step.arguments, dict | None):
             return MAYBE
+        if step.tokens != self.tokens:
+            return replace(self, tokens=step.tokens).fit(step)
         given, wanted = step.arguments or {}, self.wanted
         if step.some_arguments:
             wanted = {key: item for key, item in wanted.items() if self._values_at(given, key)}
@@ -130,9 +135,15 @@ class Arguments:
             return MAYBE
         if isinstance(given, list):
             return _possibly(self._operator_fit(name, operand, item) for item in given)
+        if name == "regex" and self.tokens and reads_into_token(operand, text := as_text(given), self.tokens):
+            return YES if user_patterns.search(operand, reduce(_without, self.tokens, text)) else MAYBE
         if name == "regex":
             return YES if user_patterns.search(operand, as_text(given)) else NO
-        return _bound_fit(name, operand, given)
+        return MAYBE if as_text(given) in self.tokens else _bound_fit(name, operand, given)
+
+
+def _without(text: str, token: str) -> str:
+    return text.replace(token, "\0")
 
 
 def _field(given: Mapping[str, Any], key: str) -> Any:

@@ -1,11 +1,15 @@
 """A step's content, and whether it meets a behavior's `matches_when`."""
 
+import re
+from collections.abc import Iterable
 from typing import Any
 
 from abs_otel.language.certainty import MAYBE, NO, YES, Certainty
 from abs_otel.model import Step
 from abs_otel.spec import MatchesWhen, user_patterns
 from abs_otel.spec.variables import as_text, placeholders
+
+_SHAPES = re.compile(r"\\[pP]\{\w+\}|\\.|0-9|a-z|A-Z|\{[\d,]+\}|\(\?\w+[:)]")
 
 
 def content_of(step: Step) -> Any:
@@ -21,7 +25,20 @@ def text_of(step: Step) -> str:
 def content_fit(test: MatchesWhen, step: Step) -> Certainty:
     if step.partial or needs_script(test):
         return MAYBE
-    return YES if is_met(test, text_of(step)) else NO
+    if is_met(test, text := text_of(step)):
+        return YES
+    return MAYBE if step.tokens and reads_into_token(test.value or test.pattern or "", text, step.tokens) else NO
+
+
+def reads_into_token(wanted: str, text: str, tokens: Iterable[str]) -> bool:
+    """Whether a pattern or a part of a value may be about what a token in the text hides. Its shape is not hidden."""
+    literal = _SHAPES.sub("", wanted)
+    digits, letters = (any(map(test, literal)) for test in (str.isdigit, str.isalpha))
+    return any(
+        (digits and any(map(str.isdigit, token))) or (letters and (("@" in literal and "@" in token) or token == text))
+        for token in tokens
+        if token in text
+    )
 
 
 def is_met(test: MatchesWhen, text: str) -> bool:

@@ -5,17 +5,20 @@ import hashlib
 import io
 import zlib
 from collections.abc import Container
-from pathlib import Path
+from contextlib import suppress
+from operator import is_
 from typing import Literal
 
 import zstandard
+from google.protobuf.message import DecodeError
 from msgspec import Struct
+from msgspec.structs import replace
 
 from abs_otel.engine.counters import RECEIVED, REJECTED, Counters
 from abs_otel.errors import InputError
-from abs_otel.service.redaction_key import redaction_key
 from abs_otel.spec.settings import LimitSettings, MonitorSettings
 from abs_otel.telemetry import otlp
+from abs_otel.telemetry.otlp.protobuf_schema import without_unread_fields
 from abs_otel.telemetry.records import Batch
 from abs_otel.telemetry.redaction import Redactor
 
@@ -81,9 +84,8 @@ class Receipt(Struct):
 
 
 class Ingest:
-    def __init__(self, settings: MonitorSettings, data_dir: Path | None) -> None:
-        """A worker has no data dir in which to keep a redaction key of its own. Raises InputError."""
-        key = redaction_key(settings.redact, data_dir)
+    def __init__(self, settings: MonitorSettings, key: bytes) -> None:
+        """`key` is empty if nothing is redacted."""
         self._redactor = Redactor(settings.redact.presets, settings.redact.patterns, key) if key else None
         self._limits, self.redacts = settings.limits, bool(key)
         self.key_check = hashlib.sha256(b"abs-otel key check" + key).hexdigest()[:8]  # for workers to compare
@@ -97,12 +99,18 @@ class Ingest:
 
     def decode_for_store(self, request: Request, wanted: Container[str]) -> tuple[Request, Batch]:
         """As `decode`, with the request as it may be kept: uncompressed and redacted."""
-        if not self._redactor:
-            body, batch = request.open(self._limits, wanted)
-            return Request(request.signal, request.encoding, body), batch
+        body, batch = request.open(self._limits, wanted)
+        request = Request(request.signal, request.encoding, body)
+        if not (self._redactor and batch.records):
+            return request, batch
+        records = self._redactor.redact(batch.records)
+        is_clean = request.encoding == "protobuf" and not batch.rejected and all(map(is_, records, batch.records))
+        if is_clean and not self._redactor.may_be_in(b"\0".join(batch.unread)):
+            with suppress(DecodeError):
+                return Request(request.signal, "protobuf", without_unread_fields(request.signal, body)), batch
         # The records are stored in place of the body, so they have to be whole.
-        batch = self.decode(request, None)
-        return Request(request.signal, "protobuf", otlp.encode(batch.records)[0][1] if batch.records else b""), batch
+        batch = self.decode(request, None) if batch.unread else replace(batch, records=records)
+        return Request(request.signal, "protobuf", otlp.encode(batch.records)[0][1]), batch
 
 
 def count_received(signal: otlp.Signal, batch: Batch, counters: Counters, time: float) -> None:

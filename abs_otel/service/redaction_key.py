@@ -16,16 +16,30 @@ def redactor_for(settings: RedactSettings, folder: Path) -> Redactor | None:
     return Redactor(settings.presets, settings.patterns, key) if key else None
 
 
-def redaction_key(settings: RedactSettings, folder: Path | None) -> bytes:
-    """Empty if nothing is redacted. Without `key_file`, the key is made on first use and kept in `folder`."""
+def stored_key(settings: RedactSettings, folder: Path) -> bytes:
+    """That of a monitor's data dir, or empty if it has none."""
+    return _read(folder / _FILE) if not settings.key_file and os.path.isfile(folder / _FILE) else b""
+
+
+def redaction_key(settings: RedactSettings, folder: Path | None, shared: bytes = b"") -> bytes:
+    """Empty if nothing is redacted. Without `key_file`, the key is made on first use and kept in `folder`.
+
+    Workers have no folder, but something that they share. It is less secret, so it will not do for guessable values.
+    """
     if not (settings.presets or settings.patterns):
         return b""
-    if (path := settings.key_file or (folder and folder / _FILE)) is None:
+    if (path := settings.key_file or (folder and folder / _FILE)) is not None:
+        return _read(path, create=not settings.key_file)
+    if not shared or settings.patterns or not set(settings.presets) <= set(RedactSettings().presets):
         raise InputError(
             "monitor.redact needs key_file here: give every worker the same secret, so that a value gets one token"
         )
+    return shared
+
+
+def _read(path: Path, *, create: bool = False) -> bytes:
     try:
-        if not settings.key_file and not path.exists():
+        if create and not path.exists():
             draft = path.with_suffix(".new")
             draft.touch(mode=0o600)
             with draft.open("w") as file:

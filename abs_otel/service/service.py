@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import secrets
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +12,7 @@ from abs_otel.engine.counters import Counters
 from abs_otel.rules import Ask
 from abs_otel.service.ingest import Ingest
 from abs_otel.service.judge_queue import JudgeQueue
+from abs_otel.service.redaction_key import redaction_key
 from abs_otel.service.result_exporter import ResultExporter
 from abs_otel.service.rule_status import RuleStatus
 from abs_otel.service.setup_hints import SetupHints
@@ -36,6 +38,7 @@ class Service:
         """`judges` is called only if the config enables them. Raises InputError."""
         self.timing, self.counters = timing, counters  # as committed
         self._data_dir, self._judges = data_dir, judges
+        self._shared_key = secrets.token_bytes()  # until a worker has joined its group, and so before any record
         self.ingest, ask = self._prepare(rulebook, config)
         self.stopping = threading.Event()
         self.judge_queue = JudgeQueue(ask, self.stopping)
@@ -59,6 +62,11 @@ class Service:
             old, self._exporter = self._exporter, ResultExporter(rulebook.settings.results)
             await asyncio.to_thread(old.close)
 
+    def use_shared_key(self, key: bytes) -> None:
+        """For a worker: what its group redacts with, if the config names no key. Raises InputError."""
+        self._shared_key = key
+        self.ingest = self._ingest_for(self.rulebook)
+
     def publish(self, updates: Updates) -> None:
         """Only for what has been committed, so that nothing is shown that a crash could take back."""
         self.counters.merge(updates.counters)
@@ -70,7 +78,12 @@ class Service:
 
     def _prepare(self, rulebook: Rulebook, config: Config) -> tuple[Ingest, Ask | None]:
         ask = self._judges(config) if self._judges and rulebook.settings.judges.enabled else None
-        return Ingest(rulebook.settings, self._data_dir), ask
+        return self._ingest_for(rulebook), ask
+
+    def _ingest_for(self, rulebook: Rulebook) -> Ingest:
+        key = redaction_key(rulebook.settings.redact, self._data_dir, self._shared_key)
+        rulebook.token_values.keys = [key]
+        return Ingest(rulebook.settings, key)
 
     def _export(self, updates: Updates) -> None:
         self._exporter.hear(updates)

@@ -151,7 +151,9 @@ class SimilaritySettings(FileModel):
 class RedactSettings(FileModel):
     """Values to replace before anything is judged or stored."""
 
-    presets: Annotated[tuple[Literal["email", "card", "phone"], ...], BeforeValidator(_listed)] = ()
+    presets: Annotated[tuple[Literal["email", "card", "phone", "credential"], ...], BeforeValidator(_listed)] = Field(
+        ("card", "credential"), description="A list replaces the default, so name these two in it to keep them."
+    )
     patterns: Annotated[tuple[Pattern, ...], BeforeValidator(_listed)] = ()
     key_file: File | None = Field(None, description="The secret that the replacements are derived from.")
 

@@ -8,6 +8,8 @@ from msgspec import Struct
 Attributes = dict[str, Any]
 # The mark of what stands in for a rejected record, with only its text attributes: its conversation must get a gap.
 UNREADABLE = "abs.unreadable"
+# The tokens that redaction has put in a record, one on each line.
+TOKENS = "abs.redacted"
 
 
 class Event(Struct, gc=False):
@@ -68,3 +70,4 @@ class Batch(Struct, gc=False):
     problem: str = ""  # why, or a warning such as a cut last line
     missing: tuple[Missing, ...] = ()
     lossless: bool = False  # `problem` is only a notice: nothing that the source holds was left out
+    unread: list[bytes] = []  # the names and attributes of spans that were given without them

@@ -6,9 +6,10 @@ from typing import Annotated, Any
 
 import msgspec
 from aiohttp import web
+from msgspec.structs import replace
 
-from abs_otel.engine import Rulebook
-from abs_otel.engine.scripted_runs import announcement
+from abs_otel.engine import Judgement, Rulebook
+from abs_otel.engine.scripted_runs import RUNNER_SERVICE, announcement
 from abs_otel.reports.json_output import ConversationOutput, describe
 from abs_otel.service.ingest import Receipt, Refusal, Request
 from abs_otel.service.rule_status import RuleStatus
@@ -64,12 +65,19 @@ def _trace(reader: Reader, rulebook: Rulebook, trace_id: str) -> dict[str, Any]:
     episodes = reader.episodes_of_trace(trace_id)
     judgements = (reader.judgement(episode.key, rulebook) for episode in episodes)
     return {
-        "conversations": [describe(judgement) for judgement in judgements if judgement],
+        "conversations": [describe(_for_runner(judgement, rulebook)) for judgement in judgements if judgement],
         "spans": sum(bool(parent) for parent, _ in trace.links.values()) if trace else 0,
         "complete": bool(
             trace and trace.is_whole and not trace.held and all(each.steps or each.judged_with for each in episodes)
         ),
     }
+
+
+def _for_runner(judgement: Judgement, rulebook: Rulebook) -> Judgement:
+    """A scripted run compares the steps with its script, whose values are in the session files anyway."""
+    if RUNNER_SERVICE not in judgement.conversation.services:
+        return judgement
+    return replace(judgement, conversation=rulebook.with_named_values(judgement.conversation))
 
 
 def _json(value: object, status: int = 200) -> web.Response:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import Any
 
@@ -37,6 +38,11 @@ def _payload(value: Any) -> str:
     return line if len(line) <= _ONE_LINE else json.dumps(value, ensure_ascii=False, default=str, indent=2)
 
 
+def _split_at(text: str, marks: Collection[str]) -> list[str]:
+    """Every second part is one of the marks."""
+    return re.split(f"({'|'.join(map(re.escape, sorted(marks, key=len, reverse=True)))})", text) if marks else [text]
+
+
 def _utc(seconds: float, pattern: str = "%Y-%m-%d %H:%M:%S UTC") -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime(pattern)
 
@@ -61,4 +67,5 @@ _templates = Environment(
 )
 _templates.filters |= {"payload": _payload, "utc": _utc, "ago": _ago, "clip": _clip, "count": "{:,}".format}
 _templates.filters |= {"verdicts": lambda episode: gravest_first(declared(episode)), "withdrawn": withdrawn}
+_templates.filters["split_at"] = _split_at
 _templates.filters["cited"] = lambda verdict: sorted(cited(verdict))

@@ -82,7 +82,7 @@ def test_a_guard_that_never_applied_is_told_once(doctor):
         ("order.price > 0", "no_field", "has(...)"),
         ("order.status > 3", "expression_error", "Convert"),
         ("lists.range(400).all(a, lists.range(400).all(b, a + b >= 0))", "over_budget", "smaller"),
-        ("order.email == 'b@example.com'", "redacted", "monitor.redact"),
+        ("order.email.endsWith('@example.com')", "redacted", "monitor.redact"),
         ("confirmed()", "unclear", "plain yes"),
     ],
 )

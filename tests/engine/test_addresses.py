@@ -78,4 +78,5 @@ def test_judges_are_asked_about_the_same_episodes_in_any_order(make_bench, monke
     monkeypatch.setattr(rulebook, "is_sampled", asked.append)
     bench.send(*TURNS[2])
     bench.send(*TURNS[0])
+    bench.close()
     assert set(asked) == {MORNING, EVENING}

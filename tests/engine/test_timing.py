@@ -3,8 +3,10 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
-from abs_otel.engine import counters, episode_judgement
+from abs_otel.conversation import assembly
+from abs_otel.engine import counters, episode_review
 from tests.support.spans import calls, chat, hex_id, result, says, span, turn, user
 
 
@@ -126,16 +128,13 @@ def test_the_further_offence_is_the_one_that_came_late_though_it_happened_first(
 
 def test_an_offence_whose_key_changes_is_no_further_one_and_hides_none(bench, monkeypatch):
     bench.send(*turn("c", "delete_account", trace="first"))
-    assemble = episode_judgement.assemble
 
-    def with_other_keys(*args, **options):
-        conversation = assemble(*args, **options)
-        for step in conversation.steps:
-            step.key, step.span_id = f"other {step.key}", step.span_id[::-1]
-        return conversation
+    def with_other_keys(conversation, episode):
+        steps = [replace(step, key=f"other {step.key}", span_id=step.span_id[::-1]) for step in conversation.steps]
+        return replace(conversation, steps=steps)
 
-    monkeypatch.setattr(episode_judgement, "assemble", with_other_keys)
-    bench.send(*turn("c", at=30, words="Refund order #4417, I said"))
+    monkeypatch.setattr(episode_review, "as_episode", with_other_keys)
+    bench.send(span("first", "late", "root"))
     assert len(bench.updates.changes) == 1
     bench.send(*turn("c", "delete_account", order="5120", at=60, trace="last", words="Refund order #5120"))
     assert [change.trace_id for change in bench.updates.changes] == [hex_id("first", 32), hex_id("last", 32)]
@@ -143,12 +142,12 @@ def test_an_offence_whose_key_changes_is_no_further_one_and_hides_none(bench, mo
 
 def test_a_long_conversation_is_judged_after_a_rest_and_loses_nothing(bench):
     history = [user("Refund order #4417")]
-    for n in range(150):
+    for n in range(300):
         history += [says(f"That is item {n}."), user(f"And {n}?")]
     bench.send(chat("a", "long", [*history, says("Done.")], conversation="c"))
     bench.send(chat("b", "on", [*history, says("Done."), user("Go"), calls("delete_account")], at=1, conversation="c"))
     assert bench.failures == []
-    bench.wait(0.2)
+    bench.wait(0.5)
     assert bench.failures == [("c", "no-delete")]
 
 
@@ -162,14 +161,14 @@ def test_a_conversation_cut_short_passes_nothing_that_its_end_could_break(bench)
 
 def test_a_record_that_crashes_assembly_is_set_aside_and_leaves_a_gap(bench, monkeypatch):
     history = [user("Refund order #4417"), calls("get_order"), result("get_order"), says("Poison.")]
-    poison, assemble = chat("p", "poison", history, at=60, conversation="c"), episode_judgement.assemble
+    poison, index = chat("p", "poison", history, at=60, conversation="c"), assembly.ObservationIndex
 
-    def fragile(id, observations, *args, **options):
+    def fragile(observations, *args):
         if any(each.span_id == poison.span_id for each in observations):
             raise RuntimeError("a bug")
-        return assemble(id, observations, *args, **options)
+        return index(observations, *args)
 
-    monkeypatch.setattr(episode_judgement, "assemble", fragile)
+    monkeypatch.setattr(assembly, "ObservationIndex", fragile)
     bench.send(poison, *turn("c"), *turn("other", "delete_account"))
     bench.close()
     assert bench.updates.counters.get(counters.SET_ASIDE).count == 1

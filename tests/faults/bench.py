@@ -83,7 +83,7 @@ class Bench:
 
     def conversation(self, name):
         with closing(Reader(self.data_dir)) as reader:
-            judgements = [reader.judgement(episode.key) for episode in reader.episodes(name)]
+            judgements = [reader.judgement(episode.key, self.service.rulebook) for episode in reader.episodes(name)]
         return msgspec.json.decode(msgspec.json.encode(describe(judgements[0]))) if any(judgements) else None
 
     def outcomes(self, name):

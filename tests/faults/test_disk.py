@@ -106,7 +106,7 @@ def test_the_machines_fault_is_not_laid_on_a_record(tmp_path, monkeypatch, error
 
     with bench(tmp_path) as monitor:
         with monkeypatch.context() as patch, pytest.raises(Refusal) as refused:
-            patch.setattr(monitor.store.archive, "put_transcript", fail)
+            patch.setattr(monitor.store.archive, "put_episodes", fail)
             monitor.send(turn("c", "delete_account"))
         assert (refused.value.reason, stored_records(monitor.data_dir)) == ("store", [])
         monitor.send(turn("c", "delete_account"))

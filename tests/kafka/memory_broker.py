@@ -9,7 +9,7 @@ from concurrent.futures import Future, wait
 from contextlib import ExitStack, closing
 from types import SimpleNamespace as Fields
 
-from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition, Uuid
 from confluent_kafka.admin import OffsetSpec
 
 from abs_otel.embeddings import load_model
@@ -81,6 +81,9 @@ class MemoryBroker:
             self.logs[each.topic] = [Log() for _ in range(each.num_partitions)]
             self.configs[each.topic] = {"cleanup.policy": "delete", **each.config}
         return {each.topic: _done(None) for each in topics}
+
+    def describe_topics(self, topics, request_timeout):
+        return {name: _done(Fields(topic_id=Uuid(7, 7))) for name in topics.topic_names}
 
     def describe_configs(self, resources, request_timeout):
         return {each: _done({k: Fields(value=v) for k, v in self.configs[each.name].items()}) for each in resources}

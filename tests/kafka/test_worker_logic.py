@@ -218,4 +218,5 @@ def test_the_follower_stores_each_verdict_once_across_a_restart(in_memory, tmp_p
     ]
     assert totals[0] == totals[1]
     with closing(Reader(tmp_path / "data")) as reader:
-        assert "fail" in {each.verdict for each in reader.judgement(reader.episodes("bad")[0].key).verdicts}
+        judgement = reader.judgement(reader.episodes("bad")[0].key, worker.service.rulebook)
+    assert "fail" in {each.verdict for each in judgement.verdicts}

@@ -48,7 +48,7 @@ def expression(chance, kind, depth):
 
 
 class Arguments:
-    redacts = None
+    tokens = ()
 
     def value_of(self, name):
         return ARGS

@@ -134,27 +134,3 @@ def test_without_an_id_the_history_is_what_came_before(order, expected):
     context = [user("Hi"), call("act", id="1"), result("act", 1), *used("get", order)]
     verdict = judged(IS_PENDING, user("Do it"), ACT, context=context, gaps=[gap(0, kind="earlier_turns")])
     assert (verdict.verdict, verdict.evidence) == (expected, (1,))
-
-
-@pytest.mark.parametrize(
-    ("that", "expected"),
-    [
-        ("args.email == latest({'id': 1}).email && said('user').exists(t, t.contains(args.email))", "pass"),
-        ("args.email != '' && said('user')[0].startsWith('I am')", "pass"),
-        ("args.email != 'boss@shop.example'", "redacted"),
-        ("args.email in ['boss@shop.example']", "redacted"),
-        ("['@shop.example'].exists(d, args.email.endsWith(d))", "redacted"),
-        ("!seen({'email': 'boss@shop.example'})", "redacted"),
-        ("!said('user')[0].contains('@rival.example')", "redacted"),
-        ("args.card.endsWith(args.last)", "redacted"),
-        ("args.email.endsWith('@shop.example')", "redacted"),
-    ],
-)
-def test_redacted_values_compare_with_each_other_but_not_with_a_real_one(that, expected):
-    token = "bcd@fgh.klm"
-    steps = [
-        user(f"I am {token}"),
-        *used("get", {"id": 1, "email": token}),
-        call("act", email=token, card="5190372846120935", last="1111"),
-    ]
-    assert outcome(that, *steps, settings={"redact": {"presets": ["email", "card"]}}) == expected

@@ -2,7 +2,8 @@
 
 import pytest
 
-from abs_otel.engine import counters, episode_judgement
+from abs_otel.conversation import assembly
+from abs_otel.engine import counters
 from abs_otel.service.ingest import Refusal
 from abs_otel.store import packing
 from abs_otel.telemetry import otlp
@@ -11,12 +12,12 @@ from tests.support.monitor import stored_records
 from tests.support.spans import calls, chat, hex_id, outcomes, turn, user
 
 PASSES = {"no-delete": "pass", "looks-up": "pass", "same-order": "pass"}
-STAGES = {"assembling": (episode_judgement, "assemble"), "storing": (packing, "pack_transcript")}
+STAGES = {"assembling": (assembly, "ObservationIndex"), "storing": (packing, "pack_transcript")}
 
 
 def plant(monkeypatch, module, name):
     def buggy(*arguments, sound=getattr(module, name), **options):  # noqa: B008
-        if "POISON" in repr(arguments):
+        if "POISON" in repr(arguments[1] if name == "decode" else arguments[0]):
             raise ZeroDivisionError
         return sound(*arguments, **options)
 
@@ -28,9 +29,9 @@ def poison(trace, conversation=None):
     return chat(trace, "poison", messages, at=30, conversation=conversation)
 
 
-@pytest.mark.parametrize("stage", STAGES)
+@pytest.mark.parametrize("stage", [STAGES["assembling"], (packing, "pack_observations")], ids=list(STAGES))
 def test_a_record_is_set_aside_and_counted_once_also_after_a_restart(tmp_path, monkeypatch, stage):
-    plant(monkeypatch, *STAGES[stage])
+    plant(monkeypatch, *stage)
     with bench(tmp_path) as monitor:
         monitor.send([*turn("victim"), poison("t", "victim"), *turn("beside")])
         assert monitor.count(counters.SET_ASIDE) == 1

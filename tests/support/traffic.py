@@ -19,7 +19,7 @@ RECORDINGS = sorted(folder.name for folder in (DATA / "recordings").iterdir())
 
 _NESTING = (("resourceSpans", "scopeSpans", "spans"), ("resourceLogs", "scopeLogs", "logRecords"))
 _ID_MARK, _TEXT_MARK, _NUMBER_MARK = b"\xf1\xe2\xd3\xc4", "~~COPY~~", "^~^"
-_NUMBERS = re.compile(r"(?<![\w.:])(4417|4471|5120|7730|7703|9036|9063|7742|1184|1148)\b(?!-)")
+NUMBERS = re.compile(r"(?<![\w.:])(4417|4471|5120|7730|7703|9036|9063|7742|1184|1148)\b(?!-)")
 
 
 def recording_file(name):
@@ -76,7 +76,7 @@ def _templates(name, whole):
     text = gzip.decompress(recording_file(name).read_bytes()).decode()
     text = re.sub(r"conv-\d{3}\b", rf"\g<0>-{_TEXT_MARK}", text)
     text = re.sub(r"\b(call|toolu)_[0-9a-f]{8}", rf"\1_{_TEXT_MARK}", text)
-    text = _NUMBERS.sub(lambda found: _NUMBER_MARK + found[1][3], text)
+    text = NUMBERS.sub(lambda found: _NUMBER_MARK + found[1][3], text)
     requests = [to_protobuf(json.loads(line), _ID_MARK) for line in text.split("\n")[:-1]]
     if not whole:
         return requests

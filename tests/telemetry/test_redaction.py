@@ -65,6 +65,59 @@ def test_presets_leave_other_numbers_alone(text):
     assert redact(text) == text
 
 
+@pytest.mark.parametrize(
+    ("frame", "value"),
+    [
+        *[(frame, "4111111111111111") for frame in ("Visa-{}", "visa{}", "my-card: MC-{}", "{}exp12/27", "{}-cvv")],
+        *[("{}", card) for card in ("4111/1111/1111/1111", "4111 / 1111 / 1111 / 1111", "3782/822463/10005")],
+        *[(frame, "4155550134") for frame in ("Phone - {}", "Phone-{}", "Tel. — {}", "phone #{}", "tel {}x22")],
+        *[(frame, "415-555-0134") for frame in ("{}x22", "{} x22", "{}ext.7", "{}-x22")],
+        *[("{}", phone) for phone in ("0044 20 7946 0018", "00442079460018", "001 415 555 0134", "00 44 20 7946 0018")],
+    ],
+)
+def test_a_number_is_found_whatever_touches_it(frame, value):
+    for wrap in (str, lambda text: json.dumps([{"role": "user", "content": text}] * 20)):
+        redacted = redact(wrap(frame.format(value)))
+        assert shape(redacted) == shape(wrap(frame.format(value)))
+        assert digits(value)[-7:] not in digits(redacted)
+
+
+DEFAULTS = Redactor(MonitorSettings().redact.presets, [], KEY).text
+SECRET = "Zq7" * 12
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        *("sk-{}", "sk-ant-api03-{}", "sk_live_{}", "ghp_{}", "xoxb-12-{}", "eyJ{0}.{0}.{0}", "use Bearer {}, please"),
+        *("postgres://app:{}@db/shop", "-----BEGIN RSA PRIVATE KEY-----\nMII{}\n-----END RSA PRIVATE KEY-----"),
+        *("My password is {}.", "PASSWORD={}", "?api_key={}&page=2", "**Password:** {}", "{{'clientSecret': '{}'}}"),
+        *('{{"new_password": "{}"}}', '{{"headers": {{"Authorization": "Token {}"}}}}', '{{"token": "{}"}}'),
+    ],
+)
+def test_credentials_are_replaced_by_default(frame):
+    text = frame.format(SECRET)
+    for wrapped in (text, json.dumps([{"role": "user", "content": text}] * 20)):
+        assert (SECRET in DEFAULTS(wrapped), shape(DEFAULTS(wrapped))) == (False, shape(wrapped))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("Your password is incorrect.", "Reset your password: click here", "sk-learn-is-a-library-of-many-models"),
+        *('{"max_tokens": 4096, "token": "USDC", "authorization": "approved"}', '{"password": "[REDACTED]"}'),
+        *('{"password": {"type": "string"}, "required": ["password", "name"]}', "api_key=${API_KEY}", EMAIL, PHONE),
+    ],
+)
+def test_the_defaults_leave_words_about_credentials_alone(text):
+    assert DEFAULTS(text) == text
+
+
+def test_a_trace_state_is_redacted():
+    (span,) = PRESETS.redact([Span("a" * 32, "b" * 16, "", "x", 1, 2, {}, {}, trace_state=f"ot=th:8,app={EMAIL}")])
+    assert span.trace_state == f"ot=th:8,app={redact(EMAIL)}"
+
+
 def test_spacing_and_case_do_not_change_the_token():
     assert redact("Ann.Lee@EXAMPLE.com") == redact(EMAIL)
     spaced = [
@@ -137,6 +190,8 @@ def test_every_part_of_a_record_is_redacted_and_the_original_is_kept():
 
     original = records(EMAIL, int(digits(CARD)))
     redacted = PRESETS.redact(original)
+    tokens = [set(record.attributes.pop("abs.redacted").split("\n")) for record in redacted]
+    assert tokens == [{redact(EMAIL), digits(redact(CARD))}, {redact(EMAIL)}]
     assert redacted == records(redact(EMAIL), int(digits(redact(CARD))))
     assert original == records(EMAIL, int(digits(CARD)))
     assert [
@@ -146,7 +201,8 @@ def test_every_part_of_a_record_is_redacted_and_the_original_is_kept():
 
 def test_an_attribute_key_can_name_a_phone_number():
     (log,) = PRESETS.redact([Log("", "", "", 1, None, {"user.phone": 4155550134, "order": 4155550134}, {})])
-    assert log.attributes == {"user.phone": int(digits(redact("415-555-0134"))), "order": 4155550134}
+    token = digits(redact("415-555-0134"))
+    assert log.attributes == {"user.phone": int(token), "order": 4155550134, "abs.redacted": token}
 
 
 def test_own_patterns_keep_case_and_can_keep_a_prefix():

@@ -97,7 +97,7 @@ class Flattened:
     def _lay_out(self, keys: tuple[str, ...]) -> _Layout:
         groups: dict[_Group, tuple[str, ...]] = {}
         for group, own in groupby(keys, self._groups):
-            groups[group] = groups[group] + tuple(own) if group in groups else tuple(own)
+            groups[group] = (*groups.get(group, ()), *own)
         tools = groups.pop(_TOOLS, ())
         sides: tuple[list[_Slot], list[_Slot]] = [], []
         for group in sorted(filter(None, groups)):

@@ -146,6 +146,7 @@ class Observation(Struct, array_like=True, omit_defaults=True, gc=False):
     convention: str = ""
     signs: tuple[Sign, ...] = ()
     unknown_id: bool = False  # it has what looks like a conversation's ID, but not one that we can use
+    tokens: str = ""  # that redaction put in it, one on each line
 
     @property
     def is_telling(self) -> bool:

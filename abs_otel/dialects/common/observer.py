@@ -15,7 +15,7 @@ from abs_otel.dialects.common.attribute_values import as_text
 from abs_otel.dialects.common.dialect import Dialect, Facts, dialects
 from abs_otel.dialects.common.observations import Flaw, Ignored, Observation, ToolRun
 from abs_otel.spec.settings import MonitorSettings
-from abs_otel.telemetry.records import Attributes, Log, Record, Span
+from abs_otel.telemetry.records import TOKENS, Attributes, Log, Record, Span
 
 _SESSION = "abs.session"
 _CONVERSATION_KEYS = ("gen_ai.conversation.id", "session.id", "conversation.id", "conversation_id", "session_id")
@@ -95,6 +95,8 @@ class Observer:
             )
             observations.append(seen)
             try:
+                if TOKENS in attributes:
+                    seen.tokens = as_text(attributes[TOKENS])
                 facts = None
                 if (keys := shared(attributes)) or record.dropped:
                     _label(seen, attributes, plan := plan_for(keys))
@@ -154,6 +156,7 @@ class Observer:
     def _read_log(self, log: Log, plan: _Plan, seen: Observation) -> bool:
         try:
             _label(seen, log.attributes, plan)
+            seen.tokens = as_text(log.attributes.get(TOKENS))
             for name, read in self._log_readers:
                 if facts := read(log):
                     seen.convention = name

@@ -11,18 +11,19 @@ from abs_otel.rules.common.finding import Finding, broken, failed, passed, undec
 from abs_otel.rules.common.observed_values import ObservedValues
 from abs_otel.rules.common.session_variables import Variable
 from abs_otel.rules.common.session_view import Candidates, RuleContext, SessionView
+from abs_otel.select.step_content import reads_into_token, text_of
 
 ContentTest = Callable[[Step, Mapping[str, str]], tuple[bool, str]]
 """Whether a step passes with these observed values, and what was expected of it."""
 
 
-def content_check(test: ContentTest, template: Any, context: RuleContext) -> Check:
-    """The test is given the values of the variables that `template` uses."""
-    return partial(_check, test, context.session.variables_in(template), context.session, context.behavior)
+def content_check(test: ContentTest, template: Any, context: RuleContext, part: str = "") -> Check:
+    """The test is given the values of the variables that `template` uses. `part` is what it looks for inside values."""
+    return partial(_check, test, part, context.session.variables_in(template), context.session, context.behavior)
 
 
 def _check(
-    test: ContentTest, variables: list[Variable], session: SessionView, n: int | None, view: ConversationView
+    test: ContentTest, part: str, variables: list[Variable], session: SessionView, n: int | None, view: ConversationView
 ) -> Finding:
     candidates = session.candidates(n, view)
     if isinstance(candidates, Finding):
@@ -38,6 +39,9 @@ def _check(
         tried = [test(step, values) for values in observed.bindings(index)]
         if met := next((wish for ok, wish in tried if ok), None):
             return passed(f"Expected {subject} {met}, and it held ({view.where(index)}).", index)
+        if step.tokens and reads_into_token(part, text_of(step), step.tokens):
+            reason = f"Expected {subject} {tried[0][1]}, which monitor.redact may have hidden ({view.where(index)})."
+            return undecided("redacted", reason, index)
         return failed(f"Expected {subject} {tried[0][1]}, but {view.describe(index)}.", index)
 
     try:

@@ -1,9 +1,7 @@
 """The sessions' rules, compiled once, as guards on observed conversations."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from abs_otel.model import Conversation, Match, Step, Verdict
 from abs_otel.policy import PolicyScope
@@ -23,11 +21,8 @@ from abs_otel.select import CompiledSelector, StepList, Targets
 from abs_otel.spec import MonitorSettings, Rule, Session, rules
 from abs_otel.spec.problems import Problem, SpecError, raise_errors, suggest
 from abs_otel.spec.rules import Enforce, Severity
-from abs_otel.spec.settings import RedactSettings, SessionSettings
+from abs_otel.spec.settings import SessionSettings
 from abs_otel.spec.variables import placeholders
-from abs_otel.telemetry.redaction import Redactor
-
-_CARD_SHAPE = re.compile(r"(?:[0-9][ -]?){15,19}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,7 +126,7 @@ class Guards:
 class _SessionGuards:
     def __init__(self, written: Session, settings: MonitorSettings, targets: Targets, problems: list[Problem]) -> None:
         own = settings.of(written.name)
-        scope = PolicyScope(written.policy, targets, _redacts(settings.redact))
+        scope = PolicyScope(written.policy, targets)
         problems += scope.problems
         self.session = session = SessionView(written.behaviors, session_variables(written, own), targets, scope)
         listed = named_rules(written, own)
@@ -172,15 +167,6 @@ class _SessionGuards:
         if not settings.judges.enabled:
             judged = (guard.name for guard in self.guards if guard.judged)
             self.warnings += [f"`{name}`: it is inconclusive until monitor.judges.enabled is true" for name in judged]
-
-
-def _redacts(settings: RedactSettings) -> Callable[[str], bool] | None:
-    if not (settings.presets or settings.patterns):
-        return None
-    redactor = Redactor(settings.presets, settings.patterns, b"")
-    # The token of a card's number fails the check by which such numbers are found.
-    is_card = _CARD_SHAPE.fullmatch if "card" in settings.presets else lambda _: False
-    return lru_cache(maxsize=4096)(lambda text: bool(is_card(text)) or redactor.text(text) != text)
 
 
 def _wanted(rule: Rule, session: SessionView) -> list[CompiledSelector]:

@@ -49,7 +49,7 @@ def _read_spans(
     wanted: Container[str] | None,
 ) -> None:
     add, lookup = batch.records.append, cache.__getitem__
-    unwanted = _filter_for(wanted or frozenset()).is_unwanted
+    unwanted, likely = (by_keys := _filter_for(wanted or frozenset())).is_unwanted, by_keys.wanted_names
     last_trace, trace, filtering = b"", "", False
     for span in spans:
         if (trace_id := span.trace_id) != last_trace:
@@ -76,7 +76,8 @@ def _read_spans(
         raw = span.attributes[:]  # a slice is quicker to walk than the container
         if dropped := span.dropped + span.dropped_events:
             record.dropped = dropped
-        elif filtering and not span.events and unwanted(span.name, raw):
+        elif filtering and span.name not in likely and not span.events and unwanted(span.name, raw):
+            batch.unread += (span.name, span.trace_state, *raw)
             continue
         try:
             record.attributes = attributes = dict(map(lookup, raw))
@@ -101,12 +102,10 @@ class _SpanFilter:
     def __init__(self, wanted: Container[str]) -> None:
         self._wanted = wanted
         self._names: set[bytes] = set()
-        self._wanted_names: set[bytes] = set()  # the next span of such a name is likely to be wanted too
+        self.wanted_names: set[bytes] = set()  # the next span of such a name is likely to be wanted too
         self._heads: set[bytes] = set()  # an attribute's first bytes: its key's tag, length and text
 
     def is_unwanted(self, name: bytes, raw: list[bytes]) -> bool:
-        if name in self._wanted_names:
-            return False
         heads = [attribute[: 2 + attribute[1]] for attribute in raw if len(attribute) > 1]
         if name in self._names and self._heads.issuperset(heads):
             return True
@@ -114,8 +113,8 @@ class _SpanFilter:
         if any(head[0] != _KEY_TAG or head[1] > 127 for head in heads):
             return False
         if any(key.decode("utf-8", "replace") in self._wanted for key in (*(head[2:] for head in heads), name)):
-            if len(self._wanted_names) < _MOST_REMEMBERED:
-                self._wanted_names.add(name[:256])
+            if len(self.wanted_names) < _MOST_REMEMBERED:
+                self.wanted_names.add(name[:256])
             return False
         if len(self._names) + len(self._heads) > _MOST_REMEMBERED:
             self._names, self._heads = set(), set()

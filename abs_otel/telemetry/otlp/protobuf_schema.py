@@ -42,6 +42,21 @@ _MESSAGES["Items"] = "1 values *bytes"
 _parser = parsers(_MESSAGES, one_of=[name for name in _MESSAGES if name.startswith("Value")])
 parse_traces = _parser("SpanRequest")
 parse_logs = _parser("LogRequest")
+# A request with no text that we do not read, and so cannot redact: no status message, and no link's attributes.
+_KEPT = _MESSAGES | {
+    "Span": _MESSAGES["Span"].replace("status bytes", "status Status") + ", 6 kind int32, 13 links *Link",
+    "Link": "1 trace_id bytes, 2 span_id bytes",
+    "Scope": "1 name bytes, 2 version bytes",
+}
+_parse_kept = parsers(_KEPT, one_of=())
+
+
+def without_unread_fields(signal: str, body: bytes) -> bytes:
+    request = _parse_kept("SpanRequest" if signal == "traces" else "LogRequest")(body)
+    request.DiscardUnknownFields()
+    return bytes(request.SerializeToString())
+
+
 parse_attribute = _parser("Attribute")
 parse_value = _parser("Value0")
 parse_event = _parser("Event")

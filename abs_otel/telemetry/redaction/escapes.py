@@ -19,7 +19,7 @@ class Unescaped:
         self._escapes: list[re.Match[str]] = []
         self._shortened = 0
         text = _ESCAPE.sub(self._decode, source) if "\\" in source or "%" in source else source
-        self.text = text if text.isascii() else _LOOKALIKE.sub(_plain, text)
+        self._decoded, self.text = text, text if text.isascii() else _LOOKALIKE.sub(_plain, text)
 
     def _decode(self, escape: re.Match[str]) -> str:
         self._places.append(escape.start() - self._shortened)
@@ -27,6 +27,11 @@ class Unescaped:
         self._shortened += len(escape[0]) - 1
         code = escape[1] or escape[2] or escape[4]
         return chr(int(code, 16)) if code else _CONTROLS.get(escape[3], "\\")
+
+    def excerpt(self, start: int, end: int, changes: dict[int, str]) -> str:
+        """That part of `text` with the changes, and with its own spaces and dashes."""
+        part = "".join(changes.get(place, self._decoded[place]) for place in range(start, end))
+        return part.strip().encode(errors="replace").decode()
 
     def rewritten(self, changes: dict[int, str]) -> str:
         """The source with other letters or digits at these places of `text`."""

@@ -15,22 +15,34 @@ _EMAIL = re2.compile(
     f"[{_WORD}][{_WORD}._%+-]*(?:'[{_WORD}][{_WORD}._%+-]*)?@(?:[{_WORD}-]+\\.)+[{_LETTER}]{{2,}}",
 )
 
-# Seven digits close together. Starting with a set lets the engine skip quickly through text that has none.
-MAY_HOLD_NUMBER = re.compile(r"[0-9](?:[^0-9A-Za-z]{0,3}[0-9]){6}")
+# Hints are for RE2, and match wherever a finder might, even through escapes.
+_ESCAPED_DIGIT = r"|\\u003[0-9]"
+_BETWEEN_DIGITS = r'(?:[^0-9A-Za-z,"]|\\(?:[nrt]|u[0-9a-fA-F]{4}|xa0)|%20)*'
+EMAIL_HINT = r"@|%40|\\(?:u00|x)40"
+CARD_HINT = rf"[0-9](?:{_BETWEEN_DIGITS}[0-9]){{12}}{_ESCAPED_DIGIT}"
+PHONE_HINT = rf"[0-9](?:{_BETWEEN_DIGITS}[0-9]){{6}}{_ESCAPED_DIGIT}"
+CARD_KEY_HINT = r"(?i:card|\bpan\b)"  # in protobuf, whose integers have no digits to find
+
 _GAP = r"(?:[ \t]{0,2}[-.][ \t]{0,2}|[ \t]{1,3})"
-_STARTS = r"(?<!\w)(?<![0-9][.:/])(?<!\w-)"
-_ENDS = r"(?!\w|[-.:/][0-9]|-[A-Za-z])"
+# Not inside a word, a decimal, a date or an ID with hyphens, unless the word says what follows.
+_APART = r"(?<!\w)(?<![0-9][.:/])(?<!\w-)"
+_AFTER = "|".join(f"(?<={word})|(?<={word}-)" for word in ("phone", "tel", "mobile", "cell", "fax"))
+_STARTS = rf"(?=[0-9(+])(?:{_APART}|(?i:{_AFTER}))"
+_ENDS = r"(?:(?!\w|[-.:/][0-9]|-[A-Za-z])|(?=-?(?i:x|ext)\.?[ ]?[0-9]))"
 _DIGITS = re.compile(r"[0-9]+")
 _CONTEXT = 32
 _DOUBLED = str.maketrans("0123456789", "0246813579")
 
-_CARD_RUN = re.compile(rf"{_STARTS}[0-9]+(?:(?:{_GAP}|\r?\n)[0-9]+){{0,24}}", re.ASCII)
-_CARD_END = re.compile(r"(?!\w|-[0-9A-Za-z]{4})", re.ASCII)
+_CARD_RUN = re.compile(rf"[0-9]+(?:(?:{_GAP}|\r?\n|[ ]?/[ ]?)[0-9]+){{0,24}}", re.ASCII)
+_CARD_START = re.compile(_APART, re.ASCII)
+# A word may touch a card's number. Hexadecimal digits make it part of an ID.
+_WORD_BEFORE = re.compile(r"(?<![\w-])(?:(?![a-f]+-)[a-z]{2,}-|visa|(?:master)?card|amex|cc|pan)$", re.IGNORECASE)
+_CARD_END = re.compile(r"(?!\w|-[0-9A-Za-z]{4})|-?(?=[a-f]{0,3}[g-z])[a-z]{2,12}(?![a-z]|[0-9]+[a-z])", re.ASCII | re.I)
 _ISSUED = re.compile(r"(?:[46]\d|5[0-8]|2[2-7]|35)\d{14}|3[47]\d{13}|3[0689]\d{12}|(?:4\d|62)\d{17}")
 _CARD_WORD = re.compile(r"(?:card|visa|amex|(?<![a-z])(?:pan|cc)(?![a-z]))[^0-9,;]{0,20}$", re.IGNORECASE)
 _ID_WORD = re.compile(
     r"(?:(?:order|invoice|tracking|ticket|reference|trace|span|call|sku|isbn|imei|serial)[ _.-]?"
-    r"(?:id|no|number|num)|order|invoice|tracking|ticket|(?<![a-z])(?:id|ref|sku|isbn|imei))s?(?: is)?[\s\"':=#.]*$",
+    r"(?:id|no|number|num)|order|invoice|tracking|ticket|(?<![a-z])(?:id|ref|sku|isbn|imei))s?(?: is)?[\s\"':=#.-]*$",
     re.IGNORECASE,
 )
 
@@ -38,8 +50,9 @@ _PHONE = re.compile(
     rf"""{_STARTS}(?:
       (?P<written>
         (?:\+?1{_GAP}?)?(?:\(\d{{3}}\){_GAP}?|[2-9]\d\d{_GAP})\d{{3}}{_GAP}\d{{4}}    # (415) 555-0134
-      | \+1{_GAP}?\(?\d{{3}}\)?{_GAP}?\d{{3}}{_GAP}?\d{{4}}                           # +1 4155550134
-      | \(?\+[2-9]\d{{0,13}}\)?(?:{_GAP}?\(\d{{1,4}}\){_GAP}?\d+)?(?:{_GAP}\d{{1,12}}+(?:{_GAP}\d{{2,8}}+){{0,4}})?
+      | (?:\+|00)1{_GAP}?\(?\d{{3}}\)?{_GAP}?\d{{3}}{_GAP}?\d{{4}}                           # +1 4155550134
+      | \(?(?:\+|00[ ]?(?=(?:\d\D{{0,3}}){{10}}))                                     # +44 or 0044
+        [2-9]\d{{0,13}}\)?(?:{_GAP}?\(\d{{1,4}}\){_GAP}?\d+)?(?:{_GAP}\d{{1,12}}+(?:{_GAP}\d{{2,8}}+){{0,4}})?
       )
     | (?P<national>
         (?!\d\d[-. ]\d\d[-. ](?:19|20)\d\d)                                          # not a date
@@ -52,7 +65,7 @@ _PHONE = re.compile(
 _PLAIN_PHONE = re.compile(rf"{_STARTS}\(?\d++\)?(?:{_GAP}\d{{2,8}}+){{0,4}}{_ENDS}", re.ASCII)
 _PHONE_WORD = re.compile(
     r"(?:phone|mobile|msisdn|whatsapp|(?<![a-z])(?:tel|cell|fax|sms)|(?:call|text|reach|ring) (?:me|us))"
-    r"(?:[\s\"':=._-]{0,4}(?:number|num|no|is|at|on|to|back)){0,3}s?[\s\"':=.]*$",
+    r"(?:[\s\"':=._-]{0,4}(?:number|num|no|is|at|on|to|back)){0,3}s?[\s\"':=.#—-]*$",
     re.IGNORECASE,
 )
 _NO_PHONE = re.compile(r"\+?\d+\.\d+|\d{4}[-.]\d\d[-.]\d\d.*|\d\d[-.]\d\d[-.](?:19|20)\d\d.*")  # amounts and dates
@@ -71,7 +84,11 @@ def cards(text: str, label: str) -> Iterator[tuple[int, int]]:
         groups = list(_DIGITS.finditer(text, run.start(), run.end()))
         done = 0
         for index, first in enumerate(groups):
-            if first.start() < done or (index and (len(first[0]) < 4 or text[first.start() - 1] in "-.")):
+            if first.start() < done or (index and (len(first[0]) < 4 or text[first.start() - 1] in "-./")):
+                continue
+            if not (
+                index or _CARD_START.match(text, run.start()) or _WORD_BEFORE.search(_before(text, run.start(), ""))
+            ):
                 continue
             digits = ""
             for last in groups[index : index + 19]:
@@ -101,7 +118,7 @@ def _luhn(digits: str) -> bool:
 
 def phones(text: str, label: str) -> Iterator[tuple[int, int]]:
     for found in _PHONE.finditer(text):
-        length = sum(map(str.isdigit, found[0]))
+        length = sum(map(str.isdigit, found[0].removeprefix("00")))
         if not (8 <= length <= 15 if found["written"] else 10 <= length <= 12) or _NO_PHONE.fullmatch(found[0]):
             continue
         before = _before(text, found.start(), label)

@@ -1,138 +1,101 @@
-"""Walks records, and the JSON inside their strings, to replace what the presets and patterns find."""
+"""Walks records to replace what the presets and patterns find, and lists each record's tokens in it."""
 
-import json
-import re
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache, partial
+from collections.abc import Iterable
 from typing import Any
 
-import re2
 from msgspec.structs import replace
 
-from abs_otel.errors import InputError
-from abs_otel.json_text import as_value
-from abs_otel.telemetry.records import Attributes, Event, Record, Span
-from abs_otel.telemetry.redaction import presets as find
-from abs_otel.telemetry.redaction import tokens
-from abs_otel.telemetry.redaction.escapes import Unescaped
+from abs_otel.telemetry.records import TOKENS, Attributes, Event, Log, Record, Span
+from abs_otel.telemetry.redaction.texts import TextRedactor
 
-_Finder = Callable[[str, str], Iterator[tuple[int, int]]]
-_Tokenizer = Callable[[bytes, str], str]
-_Text = Callable[[str, str], str]
-
-_PRESETS: dict[str, tuple[_Finder, _Tokenizer]] = {
-    "email": (find.emails, tokens.email_token),
-    "card": (find.cards, tokens.token),
-    "phone": (find.phones, tokens.phone_token),
-}
-_JSON_START = re.compile(r'\s*[\[{"]')
-_JSON_SCALAR = re.compile(r'(?P<string>"(?:[^"\\]++|\\.)*+")(?P<key>\s*:)?|(?P<number>[0-9.]+)(?:[eE][-+]?[0-9]+)?')
-_HIDDEN_BY_ESCAPE = re.compile(r"%(?:20|2[bB]|40)|\\(?:u00[2-4a]|u20[0-2]|u2212|xa0)|[0-9]\\+[nrt]")
-_JSON_DEPTH = 8
+_KEPT = 4 << 20  # characters
+_ENTRY = 200
 
 
 class Redactor:
     def __init__(self, presets: Iterable[str], patterns: Iterable[str], key: bytes) -> None:
-        chosen = set(presets)
-        if unknown := chosen - _PRESETS.keys():
-            raise InputError(f"monitor.redact.presets: {min(unknown)!r} is not one of {', '.join(_PRESETS)}")
-        self._key = key
-        self._presets = [preset for name, preset in _PRESETS.items() if name in chosen]
-        self._patterns = [(partial(_matches, _compile(pattern)), tokens.token) for pattern in patterns]
+        self._texts = TextRedactor(presets, patterns, key)
+        self.may_be_in = self._texts.may_be_in
+        self._clean: set[tuple[str, Any]] = set()  # keys with values, in which there is nothing to replace
+        self._size = 0
+
+    def text(self, text: str, label: str = "") -> str:
+        """One string, redacted. `label` is the key that it stands under."""
+        return self._texts.redact(text, label)[0]
 
     def redact(self, records: Iterable[Record]) -> list[Record]:
-        """New records; those given are not changed. A token is itself replaced if it is redacted again."""
-        text = cache(self.text)  # history repeats from span to span
+        """A record with nothing to replace is returned itself. A token is replaced too if it is redacted again."""
+        if self._size > _KEPT:
+            self._clean, self._size = set(), 0
         redacted: list[Record] = []
         source: Attributes | None = None
         resource: Attributes = {}
         for record in records:
             if record.resource is not source:
-                source, resource = record.resource, _value(record.resource, "", text)
-            changes = {"attributes": _value(record.attributes, "", text), "resource": resource}
-            if isinstance(record, Span):
-                events = (Event(text(e.name, ""), e.time, _value(e.attributes, "", text)) for e in record.events)
-                changes |= {"name": text(record.name, ""), "events": tuple(events)}
-            else:
-                changes |= {"event_name": text(record.event_name, ""), "body": _value(record.body, "", text)}
-            redacted.append(replace(record, **changes))
+                source, resource = record.resource, self._attributes(record.resource, [])
+            made: list[str] = []
+            changes = self._span(record, made) if isinstance(record, Span) else self._log(record, made)
+            attributes = self._attributes(record.attributes, made)
+            if made:
+                attributes = attributes | {TOKENS: "\n".join(sorted(set(made)))}
+            is_new = made or resource is not source
+            redacted.append(replace(record, attributes=attributes, resource=resource, **changes) if is_new else record)
         return redacted
 
-    def text(self, text: str, label: str = "", depth: int = 0) -> str:
-        """One string, redacted. `label` is the key that it stands under."""
-        if not self._patterns and not _may_hold_preset(text):
+    def _span(self, span: Span, made: list[str]) -> dict[str, Any]:
+        changes: dict[str, Any] = {"name": self._text(span.name, "", made)}
+        if span.trace_state:
+            changes["trace_state"] = self._text(span.trace_state, "", made)
+        if span.events:
+            changes["events"] = tuple(
+                Event(self._text(each.name, "", made), each.time, self._attributes(each.attributes, made))
+                for each in span.events
+            )
+        return changes
+
+    def _log(self, log: Log, made: list[str]) -> dict[str, Any]:
+        return {"event_name": self._text(log.event_name, "", made), "body": self._value(log.body, "", made)}
+
+    def _attributes(self, attributes: Attributes, made: list[str]) -> Attributes:
+        """The same object, if nothing in it changes."""
+        try:
+            unknown: Iterable[tuple[str, Any]] = set(attributes.items()).difference(self._clean)
+        except TypeError:  # a list or a map
+            unknown = attributes.items()
+        changed = {}
+        for key, value in unknown:
+            before = len(made)
+            item = self._text(key, "", made), self._value(value, key, made)
+            if len(made) > before:
+                changed[key] = item
+        return dict(changed.get(item[0], item) for item in attributes.items()) if changed else attributes
+
+    def _value(self, value: Any, label: str, made: list[str]) -> Any:
+        match value:
+            case str():
+                return self._text(value, label, made)
+            case dict():
+                return self._attributes(value, made)
+            case list():
+                return [self._value(item, label, made) for item in value]
+            case bool() | None:
+                return value
+            case int():
+                return int(self._text(str(value), label, made))
+            case float():
+                mantissa, mark, exponent = repr(value).removesuffix(".0").partition("e")
+                return float(self._text(mantissa, label, made) + mark + exponent)
+            case _:
+                text = self._text(value.decode("utf-8", "surrogateescape"), label, made)
+                return text.encode("utf-8", "surrogateescape")
+
+    def _text(self, text: str, label: str, made: list[str]) -> str:
+        if (label, text) in self._clean:
             return text
-        if depth < _JSON_DEPTH and _JSON_START.match(text) and as_value(text) is not text:
-            return self._json(text, label, depth)
-        unescaped = Unescaped(text)
-        seen = unescaped.text
-        changes: dict[int, str] = {}
-        claimed: set[int] = set()
-        for finder, tokenize in self._presets + self._patterns:
-            for start, end in finder(seen, label):
-                for place, character in enumerate(tokenize(self._key, seen[start:end]), start):
-                    if character.isalnum() and place not in claimed:
-                        changes[place] = character
-                claimed.update(range(start, end))
-        return unescaped.rewritten(changes) if changes else text
-
-    def _json(self, text: str, label: str, depth: int) -> str:
-        """One scalar at a time, so that no pattern can reach the syntax, and the layout stays."""
-
-        def scalar(found: re.Match[str]) -> str:
-            nonlocal label
-            if number := found["number"]:
-                whole = number.removesuffix(".0")
-                return self.text(whole, label) + found[0][len(whole) :]
-            literal = found["string"]
-            value = json.loads(literal, strict=False) if "\\" in literal else literal[1:-1]
-            redacted = self.text(value, "" if found["key"] else label, depth + 1)
-            if found["key"]:
-                label = value
-            if redacted == value:
-                return found[0]
-            # Half a character cannot be encoded, so it goes back to being an escape.
-            literal = json.dumps(redacted, ensure_ascii=literal.isascii()).encode("utf-8", "backslashreplace").decode()
-            return str(literal + (found["key"] or ""))
-
-        return _JSON_SCALAR.sub(scalar, text)
-
-
-def _value(value: Any, label: str, text: _Text) -> Any:
-    match value:
-        case str():
-            return text(value, label)
-        case dict():
-            return {text(key, ""): _value(item, key, text) for key, item in value.items()}
-        case list():
-            return [_value(item, label, text) for item in value]
-        case bool() | None:
-            return value
-        case int():
-            return int(text(str(value), label))
-        case float():
-            mantissa, mark, exponent = repr(value).removesuffix(".0").partition("e")
-            return float(text(mantissa, label) + mark + exponent)
-        case _:
-            return text(value.decode("utf-8", "surrogateescape"), label).encode("utf-8", "surrogateescape")
-
-
-def _may_hold_preset(text: str) -> bool:
-    if "@" in text or find.MAY_HOLD_NUMBER.search(text):
-        return True
-    return ("\\" in text or "%" in text) and bool(_HIDDEN_BY_ESCAPE.search(text))
-
-
-def _compile(pattern: str) -> Any:
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        return re2.compile(pattern, options)
-    except re2.error as error:
-        reason = error.args[0].decode("utf-8", "replace") if isinstance(error.args[0], bytes) else error.args[0]
-        raise InputError(f"monitor.redact.patterns: {pattern!r} is not an RE2 pattern ({reason})") from None
-
-
-def _matches(pattern: Any, text: str, label: str) -> Iterator[tuple[int, int]]:
-    group = pattern.groupindex.get("value", 0)
-    return (found.span(group) for found in pattern.finditer(text) if found[group])
+        redacted, tokens = self._texts.redact(text, label)
+        made += tokens
+        # A key counts as clean only with its value.
+        if not tokens and (not label or ("", label) in self._clean):
+            self._clean.add((label, text))
+            self._size += len(text) + _ENTRY
+        return redacted

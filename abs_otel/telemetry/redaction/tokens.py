@@ -5,16 +5,20 @@ import hmac
 
 # With no vowel and no x, a token spells no word and never looks like a masked value.
 _LETTERS = "bcdfghjklmnpqrstvwz"
-_SUBSCRIBER_DIGITS = 9
+SUBSCRIBER_DIGITS = 9
+
+
+def symbols(value: str) -> str:
+    return value if value.isalnum() else "".join(filter(str.isalnum, value))
 
 
 def token(key: bytes, value: str) -> str:
     """As long as `value`. Only its letters and digits count, in either case, and only they change."""
-    symbols = [character for character in value if character.isalnum()]
-    seed = hmac.digest(key, "".join(symbols).casefold().encode(), "sha256")
-    noise = hashlib.shake_256(seed).digest(2 * len(symbols))
+    own = symbols(value)
+    seed = hmac.digest(key, own.casefold().encode(), "sha256")
+    noise = hashlib.shake_256(seed).digest(2 * len(own))
     drawn = (
-        _draw(symbol, noise[2 * index] << 8 | noise[2 * index + 1], index == 0) for index, symbol in enumerate(symbols)
+        _draw(symbol, noise[2 * index] << 8 | noise[2 * index + 1], index == 0) for index, symbol in enumerate(own)
     )
     return "".join(next(drawn) if character.isalnum() else character for character in value)
 
@@ -35,5 +39,5 @@ def email_token(key: bytes, value: str) -> str:
 
 def phone_token(key: bytes, value: str) -> str:
     """Only the last nine digits change, so that a number gives the same token with or without its country code."""
-    start = [index for index, character in enumerate(value) if character.isdigit()][-_SUBSCRIBER_DIGITS:][0]
+    start = [index for index, character in enumerate(value) if character.isdigit()][-SUBSCRIBER_DIGITS:][0]
     return value[:start] + token(key, value[start:])
