@@ -7,6 +7,7 @@ from heapq import merge
 from itertools import chain
 from operator import attrgetter
 
+import msgspec
 from msgspec.structs import replace
 
 from abs_otel.conversation import clock_skew, reply_choices, side_calls
@@ -182,8 +183,9 @@ class Assembly:
 
 def _mark_tokens(steps: list[Step], tokens: set[str]) -> None:
     for step in steps if tokens else ():
-        shown = [step.content if type(step.content) is str else str(step.content), str(step.arguments)]
-        step.tokens = tuple(sorted(each for each in tokens if each in shown[0] or each in shown[1]))
+        value = step.content if step.arguments is None else step.arguments
+        shown = value if type(value) is str else msgspec.json.encode(value).decode()
+        step.tokens = tuple(sorted([each for each in tokens if each in shown]))
 
 
 def _with_unrequested(entries: list[Entry], inner: dict[int, list[Entry]], unrequested: list[Entry]) -> list[Entry]:

@@ -64,7 +64,10 @@ def _write_log(logs: Any, log: Log) -> None:
 
 def _write_attributes(pairs: Any, attributes: Attributes) -> None:
     for key, value in attributes.items():
-        _write_value(pairs.add(key=key).value, value)
+        if type(value) is str:
+            pairs.add(key=key).value.string_value = value
+        else:
+            _write_value(pairs.add(key=key).value, value)
 
 
 def _write_value(message: Any, value: Any) -> None:

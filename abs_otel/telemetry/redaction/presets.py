@@ -17,10 +17,10 @@ _EMAIL = re2.compile(
 
 # Hints are for RE2, and match wherever a finder might, even through escapes.
 _ESCAPED_DIGIT = r"|\\u003[0-9]"
-_BETWEEN_DIGITS = r'(?:[^0-9A-Za-z,"]|\\(?:[nrt]|u[0-9a-fA-F]{4}|xa0)|%20)*'
+_GAP_HINT = r"[\s\\./\x{a0}\x{2007}-\x{2013}\x{202f}\x{2212}-]|\\(?:[nrt]|u00[0-2a].|u20[0-2].|u2212|xa0)|%20"
 EMAIL_HINT = r"@|%40|\\(?:u00|x)40"
-CARD_HINT = rf"[0-9](?:{_BETWEEN_DIGITS}[0-9]){{12}}{_ESCAPED_DIGIT}"
-PHONE_HINT = rf"[0-9](?:{_BETWEEN_DIGITS}[0-9]){{6}}{_ESCAPED_DIGIT}"
+CARD_HINT = rf"(?:^|\D|%20|\\[ux]\w+)[2-6](?:(?:{_GAP_HINT})*\d){{12,18}}(?:\D|$){_ESCAPED_DIGIT}"
+PHONE_HINT = rf"\d(?:(?:{_GAP_HINT}|[()])*\d){{6}}{_ESCAPED_DIGIT}"
 CARD_KEY_HINT = r"(?i:card|\bpan\b)"  # in protobuf, whose integers have no digits to find
 
 _GAP = r"(?:[ \t]{0,2}[-.][ \t]{0,2}|[ \t]{1,3})"
@@ -68,6 +68,7 @@ _PHONE_WORD = re.compile(
     r"(?:[\s\"':=._-]{0,4}(?:number|num|no|is|at|on|to|back)){0,3}s?[\s\"':=.#—-]*$",
     re.IGNORECASE,
 )
+_ANY_PHONE_WORD = re.compile("phone|mobile|msisdn|whatsapp|tel|cell|fax|sms| me| us")
 _NO_PHONE = re.compile(r"\+?\d+\.\d+|\d{4}[-.]\d\d[-.]\d\d.*|\d\d[-.]\d\d[-.](?:19|20)\d\d.*")  # amounts and dates
 
 
@@ -117,14 +118,14 @@ def _luhn(digits: str) -> bool:
 
 
 def phones(text: str, label: str) -> Iterator[tuple[int, int]]:
-    for found in _PHONE.finditer(text):
+    for found in () if text.isdigit() and text[0] != "0" else _PHONE.finditer(text):
         length = sum(map(str.isdigit, found[0].removeprefix("00")))
         if not (8 <= length <= 15 if found["written"] else 10 <= length <= 12) or _NO_PHONE.fullmatch(found[0]):
             continue
         before = _before(text, found.start(), label)
         if "+" in found[0] or _PHONE_WORD.search(before) or not _ID_WORD.search(before):
             yield found.span()
-    for found in _PLAIN_PHONE.finditer(text):
+    for found in _PLAIN_PHONE.finditer(text) if _ANY_PHONE_WORD.search(f"{label} {text}".lower()) else ():
         if len(found[0]) < 7 or not 7 <= sum(map(str.isdigit, found[0])) <= 15 or _NO_PHONE.fullmatch(found[0]):
             continue
         if _PHONE_WORD.search(_before(text, found.start(), label)):

@@ -1,6 +1,6 @@
 """Walks records to replace what the presets and patterns find, and lists each record's tokens in it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from msgspec.structs import replace
@@ -59,7 +59,11 @@ class Redactor:
     def _attributes(self, attributes: Attributes, made: list[str]) -> Attributes:
         """The same object, if nothing in it changes."""
         try:
-            unknown: Iterable[tuple[str, Any]] = set(attributes.items()).difference(self._clean)
+            unknown: Collection[tuple[str, Any]] = set(attributes.items()).difference(self._clean)
+            if not unknown or self._texts.are_clean(unknown):
+                self._clean.update(unknown)
+                self._size += sum([len(value) for _, value in unknown if type(value) is str]) + _ENTRY * len(unknown)
+                return attributes
         except TypeError:  # a list or a map
             unknown = attributes.items()
         changed = {}

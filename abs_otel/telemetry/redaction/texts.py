@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import re2
 
@@ -15,7 +15,6 @@ from abs_otel.telemetry.redaction import credentials, tokens
 from abs_otel.telemetry.redaction import presets as find
 from abs_otel.telemetry.redaction.escapes import Unescaped
 
-R = TypeVar("R")
 Redacted = tuple[str, tuple[str, ...]]  # with the tokens in it
 
 
@@ -42,13 +41,13 @@ _KEPT = 4 << 20  # characters
 _ENTRY = 200
 
 
-class _Remembered(dict[Any, R]):
+class _Remembered(dict[Any, Redacted]):
     """By a text, or by a tuple that starts with one."""
 
-    def __init__(self, read: Callable[[Any], R]) -> None:
+    def __init__(self, read: Callable[[Any], Redacted]) -> None:
         self._read, self._size = read, 0
 
-    def __missing__(self, key: Any) -> R:
+    def __missing__(self, key: Any) -> Redacted:
         if self._size > _KEPT:
             self.clear()
             self._size = 0
@@ -65,6 +64,7 @@ class TextRedactor:
         self._key, self._by_label = key, "credential" in chosen
         self._presets = [preset for name, preset in _PRESETS.items() if name in chosen]
         self._patterns = [_Kind(partial(_matches, _compile(pattern)), tokens.token) for pattern in patterns]
+        self._is_often_found = bool(self._patterns or chosen & {"email", "phone"})
         self._hints = re2.Set.SearchSet(_options())
         for hint in (*(preset.hint for preset in self._presets), credentials.KEY_HINT, find.CARD_KEY_HINT):
             self._hints.Add(hint)
@@ -72,20 +72,40 @@ class TextRedactor:
         self._scalars = _Remembered(lambda arguments: self.redact(*arguments))
         self._objects = [_Remembered(partial(self._object, depth)) for depth in range(_JSON_DEPTH)]
         self._messages = [_Remembered(partial(self._message, depth)) for depth in range(_JSON_DEPTH)]
-        self._hinted = _Remembered(lambda text: bool(self._kinds(text, "")))
+        self._unhinted: set[str] = set()
+        self._unhinted_size = 0
 
     def may_be_in(self, protobuf: bytes) -> bool:
         return bool(self._patterns or self._hints.Match(protobuf))
 
+    def are_clean(self, items: Iterable[tuple[str, Any]]) -> bool:
+        """True only if no key or value has anything to replace. One search covers all that is new in them."""
+        if self._is_often_found:
+            return False
+        parts: list[str] = []
+        for key, value in items:
+            if type(value) is str and len(value) > _LONG:
+                *messages, last = value.split(_MESSAGE)
+                parts += messages
+                parts += last.split(_OBJECT) if len(last) > 4 * _LONG else (last,)
+                parts.append(f'{key}":')
+            else:
+                parts.append(f'{key}":\0{value}')
+        text = "\0".join(new := set(parts).difference(self._unhinted))
+        hits = self._hints.Match(text.encode(errors="replace"))
+        if hits and min(hits) < len(self._presets):
+            return False
+        if (size := self._unhinted_size + len(text) + _ENTRY * len(new)) > _KEPT:
+            self._unhinted, size = set(), 0
+        self._unhinted |= new
+        self._unhinted_size = size
+        return True
+
     def redact(self, text: str, label: str = "", depth: int = 0) -> Redacted:
         """`label` is the key that the text stands under."""
         may_be_json = depth < _JSON_DEPTH and _JSON_START.match(text)
-        if may_be_json and len(text) > _LONG and not (self._by_label and credentials.shortest_under(label)):
-            *messages, last = text.split(_MESSAGE)
-            if not any(map(self._hinted.__getitem__, messages + last.split(_OBJECT))):
-                return text, ()
-            if is_json(text):
-                return self._history([*messages, last], label, depth)
+        if may_be_json and len(text) > _LONG and _MESSAGE in text and is_json(text):
+            return self._history(text.split(_MESSAGE), label, depth)
         if not (kinds := self._kinds(text, label)):
             return text, ()
         if may_be_json and is_json(text):
