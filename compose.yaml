@@ -14,7 +14,7 @@ services:
       - --web=0.0.0.0:9464
       - --data-dir=/data
       - --idle-timeout=30s # the demo's users never pause; keep the default for real ones
-      - --allow-open-access # set ABS_READ_TOKEN instead before you publish the port beyond loopback
+      - --allow-open-access # set ABS_READ_TOKEN and ABS_SEND_TOKEN instead before you publish a port beyond loopback
     volumes:
       - ./abs_otel/demo/project:/project:ro
       - monitor:/data

@@ -20,7 +20,7 @@ from abs_otel.store.eraser import forget
 def command(conversations: tuple[str, ...], data_dir: Path, config_file: Path | None) -> None:
     """Erase each CONVERSATION from the store, raw bytes included: every episode of an ID, or the one at an address.
 
-    The store is then written anew. A running monitor asks senders to retry while that lasts.
+    It works beside a running monitor, which then drops what more comes of that conversation.
     """
     if not database.is_data_dir(data_dir):
         raise InputError(f"{data_dir} is not a data dir; name the monitor's with --data-dir")

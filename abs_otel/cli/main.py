@@ -22,6 +22,7 @@ COMMANDS = {
     "chat": "Draft a session with a model.",
     "generate-ci": "Write a GitHub or GitLab job.",
     "worker": "Judge spans from Kafka as one of many workers.",
+    "backup": "Copy a running monitor's store.",
     "forget": "Erase a conversation from a data dir.",
 }
 

@@ -80,7 +80,7 @@ def access_options(command: Command) -> Command:
 
     @click.option("--send-token-file", type=_FILE, help="The token that senders need. Or set ABS_SEND_TOKEN.")
     @click.option("--read-token-file", type=_FILE, help="The token for pages and /metrics. Or set ABS_READ_TOKEN.")
-    @click.option("--allow-open-access", is_flag=True, help="Serve conversations beyond loopback with no read token.")
+    @click.option("--allow-open-access", is_flag=True, help="Serve and receive beyond loopback with no token.")
     @click.option("--tls-cert", type=_FILE, help="A PEM certificate chain: every port then speaks TLS.")
     @click.option("--tls-key", type=_FILE, help="Its key.")
     @click.option("--tls-client-ca", type=_FILE, help="Require client certificates that this CA signed.")

@@ -86,6 +86,8 @@ class Assembly:
         gaps = accounting.gaps(gaps)
         gaps += source_gaps(index, thread, accounting.has_calls, identified, bool(self._earlier))
         gaps += unseen_turns(index.inferences, thread, "unseen_turn" if self._history_is_steps else "other_turns")
+        if identified and thread.openings.are_shared(id):
+            gaps.append(TimedGap("shared_id", NOTHING, 0, NEVER))
         conversation = replace(
             self._description,
             id=id,
@@ -223,6 +225,8 @@ def _name_targets(entries: list[Entry], inferences: list[Inference]) -> bool:
 
 
 def _cut_off(conversation: Conversation, limit: int) -> None:
-    conversation.steps = conversation.steps[:limit]
+    """Calls and hand-offs stay, so that a ban fires at any length."""
+    steps = conversation.steps
+    conversation.steps = steps[:limit] + [step for step in steps[limit:] if step.action in ("calls", "hands_off")]
     kept = (replace(old, end=min(old.end, limit)) for old in conversation.gaps if old.start <= limit)
-    conversation.gaps = [*kept, new_gap("limit", EVERYTHING, limit, limit)]
+    conversation.gaps = [*kept, new_gap("limit", EVERYTHING, limit, len(conversation.steps))]

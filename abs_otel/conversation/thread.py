@@ -3,6 +3,7 @@
 from abs_otel.conversation.gap_placement import CALLS, EVERYTHING, NOTHING, REPLIES, TEXTS, USERS
 from abs_otel.conversation.handoffs import Handoffs
 from abs_otel.conversation.history_alignment import History, answers
+from abs_otel.conversation.shared_ids import Openings
 from abs_otel.conversation.working_types import Entry, Inference, TimedGap, copy
 from abs_otel.dialects.common.observations import ASSISTANT, CALL, RESULT, USER, Part
 
@@ -20,6 +21,7 @@ class Thread:
         self.unlinked: list[Inference] = []  # first calls of traces whose history does not reach back to the last
         self.elsewhere: frozenset[tuple[str, str]] = frozenset()  # names and IDs of other threads' calls
         self.retold: frozenset[str] = frozenset()  # the names that were looked for there
+        self.openings = Openings()
         self.reply = 0  # the number of the latest
         self._handoffs = handoffs
         self._owner = owner
@@ -56,6 +58,7 @@ class Thread:
             self._align(call.input, inference)
         if opens:
             self._traces.add(trace_id)
+            self.openings = self.openings.after(inference, self._previous)
             if not (call.input and 0 <= self._history.first < known and self._history.passed >= 0):
                 self.unlinked.append(inference)
         if call.input is None or call.input_gap:

@@ -16,7 +16,14 @@ _UNREAD_FIX = (
     "If these spans are not an agent's, name them in monitor.ignore_spans."
 )
 _GAPS = {
-    "limit": ("passed a limit on steps or nesting", "Raise monitor.limits.steps or monitor.limits.nesting."),
+    "shared_id": (
+        "have an ID that several users seem to share, as their histories do not continue each other",
+        "Have the app send an ID of its own for each conversation, and a new one when a user starts afresh.",
+    ),
+    "limit": (
+        "passed a limit on steps, size or nesting",
+        "If each is really one user's, raise monitor.limits.steps, conversation_size or nesting.",
+    ),
     "dropped_attributes": (
         "lost attributes to the SDK's limit",
         "In the agent, set OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=10000.",

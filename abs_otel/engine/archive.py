@@ -20,8 +20,8 @@ class Archive(Protocol):
 
     def put_traces(self, traces: Collection[Trace]) -> None: ...
 
-    def episodes(self, ids: Collection[str]) -> dict[str, list[Episode]]:
-        """Every episode of those of these conversation IDs that are known."""
+    def episodes(self, ids: Collection[str], *, to_file: bool = False) -> dict[str, list[Episode]]:
+        """Every episode of these conversation IDs. `to_file` may leave out full, closed ones, but for an ID's last."""
 
     def due_conversations(self, now: float, limit: int) -> list[str]:
         """The IDs that have an episode due, earliest first."""
@@ -74,7 +74,7 @@ class MemoryArchive:
     def put_traces(self, traces: Collection[Trace]) -> None:
         self._traces.update((trace.id, trace) for trace in traces)
 
-    def episodes(self, ids: Collection[str]) -> dict[str, list[Episode]]:
+    def episodes(self, ids: Collection[str], *, to_file: bool = False) -> dict[str, list[Episode]]:
         return {id: list(self.conversations[id].values()) for id in ids if id in self.conversations}
 
     def due_conversations(self, now: float, limit: int) -> list[str]:

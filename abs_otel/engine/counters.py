@@ -9,7 +9,8 @@ Key = tuple[str, ...]
 
 VERDICTS, CLOSED, OPEN, GAPS, SET_ASIDE, SEEN = "verdicts", "closed", "open", "gaps", "set_aside", "seen"
 RECEIVED, REJECTED, UNREADABLE, JUDGE_ERRORS = "received", "rejected", "unreadable", "judge_errors"
-STEPLESS, BLOCKED = "stepless", "blocked"
+STEPLESS, BLOCKED, EXPIRED_EARLY, FORGOTTEN = "stepless", "blocked", "expired_early", "forgotten"
+SHARED_ID = "shared_id"
 NOT_APPLIED = "not_applied"  # those of VERDICTS, under the same labels, whose rule had nothing to check
 
 

@@ -4,13 +4,13 @@ The monitor calls `receive` and `advance`. Replay and the runner use `for_stored
 router and the filing, so it calls the stages one by one.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NoReturn
 
 from abs_otel.dialects import Observation, Observer
 from abs_otel.engine.archive import Archive, MemoryArchive
 from abs_otel.engine.blocked_counts import count_denials, note_denials
-from abs_otel.engine.counters import SET_ASIDE, STEPLESS, UNREADABLE
+from abs_otel.engine.counters import SET_ASIDE, SHARED_ID, STEPLESS, UNREADABLE
 from abs_otel.engine.declaration import declare, hear_judge, set_provisional
 from abs_otel.engine.episode_batch import EpisodeBatch
 from abs_otel.engine.episode_judgement import conversation_of
@@ -18,7 +18,7 @@ from abs_otel.engine.episode_review import review
 from abs_otel.engine.review_timing import Arrivals, rest, review_at
 from abs_otel.engine.rulebook import Rulebook
 from abs_otel.engine.state import NEVER, Episode, Timing
-from abs_otel.engine.trace_router import Message, TraceRouter
+from abs_otel.engine.trace_router import Delivery, Message, TraceRouter
 from abs_otel.engine.updates import Updates
 from abs_otel.model import Conversation, Verdict
 from abs_otel.spec.settings import MonitorSettings
@@ -35,6 +35,7 @@ class Engine:
     ) -> None:
         """With `judging`, the caller asks judges about the episodes that await one, and reports to `hear_judge`."""
         self.archive, self.rulebook, self.timing = archive, rulebook, timing
+        self.refuses: Callable[[Delivery], bool] | None = None  # whether records are to be neither filed nor judged
         self.observer = Observer(rulebook.settings)
         self.router = TraceRouter(archive, timing, keep_bystanders=stored)
         self._judging, self._stored, self._arrivals = judging, stored, Arrivals()
@@ -72,7 +73,7 @@ class Engine:
             self._file(messages, 0.0, Updates())
 
     def batch(self, ids: Collection[str]) -> EpisodeBatch:
-        return EpisodeBatch(self.archive, ids, self.rulebook.settings.limits.conversation_size)
+        return EpisodeBatch(self.archive, ids, self.rulebook.settings.limits)
 
     def defer(self, batch: EpisodeBatch, now: float, updates: Updates) -> None:
         """Saves what the caller has filed, and leaves the judging to a `judge_due` that has reached `now`."""
@@ -110,6 +111,8 @@ class Engine:
                 updates.saved.append(episode)
 
     def _file(self, messages: Sequence[Message], now: float, updates: Updates) -> None:
+        if refuses := self.refuses:
+            messages = [each for each in messages if not (isinstance(each, Delivery) and refuses(each))]
         if not messages:
             return
         batch = self.batch({message.conversation for message in messages})
@@ -156,7 +159,10 @@ class Engine:
         found = review(episode, self.archive.observed(episode), self.rulebook, in_full=episode.has_transcript)
         conversation = found.judgement.conversation
         updates.counters.add((SET_ASIDE,), len(episode.set_aside) - set_aside)
+        was_shared = "shared_id" in episode.gaps
         episode.summarize(conversation, found.judgement.matches)
+        # At once, since the traffic of all users may never pause for long enough to close it.
+        updates.counters.add((SHARED_ID,), "shared_id" in episode.gaps and not was_shared)
         if found.has_verdicts:
             set_provisional(episode, found.judgement, self.rulebook, settle, judging=self._judging)
         note_denials(episode, conversation, settle)

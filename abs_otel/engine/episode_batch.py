@@ -3,21 +3,27 @@
 from collections.abc import Collection, Iterable, Sequence
 from operator import attrgetter
 
+from msgspec.structs import replace
+
 from abs_otel.dialects import Observation
 from abs_otel.engine.archive import Archive
-from abs_otel.engine.state import NEVER, Counted, Episode
+from abs_otel.engine.state import Counted, Episode
 from abs_otel.engine.trace_router import Delivery, Message, Move
+from abs_otel.spec.settings import LimitSettings
 
+_USUAL_LIMITS = LimitSettings()
+# Spans that only link others cost far less than those that give steps.
+_RECORDS_A_STEP = 20
 _START, _END, _NUMBER = attrgetter("start"), attrgetter("end"), attrgetter("number")
 
 
 class EpisodeBatch:
     """The episodes that one call to the engine works on. `save` puts the changed ones back."""
 
-    def __init__(self, archive: Archive, ids: Collection[str], largest: float = NEVER) -> None:
-        """`largest` is the limit on the size of an episode, for a batch that files."""
-        self._archive, self._largest = archive, largest
-        self._episodes: dict[str, list[Episode]] = {id: [] for id in ids} | archive.episodes(ids)
+    def __init__(self, archive: Archive, ids: Collection[str], limits: LimitSettings | None = None) -> None:
+        """Only a batch that files needs `limits`."""
+        self._archive, self._limits = archive, limits or _USUAL_LIMITS
+        self._episodes: dict[str, list[Episode]] = {id: [] for id in ids} | archive.episodes(ids, to_file=True)
         self.changed: dict[int, Episode] = {}
         self.dropped: list[Episode] = []
 
@@ -30,7 +36,7 @@ class EpisodeBatch:
 
     def of(self, conversation: str) -> list[Episode]:
         if conversation not in self._episodes:
-            self._episodes[conversation] = self._archive.episodes([conversation]).get(conversation, [])
+            self._episodes[conversation] = self._archive.episodes([conversation], to_file=True).get(conversation, [])
         return self._episodes[conversation]
 
     def file(self, messages: Sequence[Message], now: float) -> list[Delivery]:
@@ -57,6 +63,12 @@ class EpisodeBatch:
         self._archive.put_episodes(self.changed.values())
 
     def _deliver(self, delivery: Delivery, now: float) -> None:
+        siblings = self.of(delivery.conversation)
+        for full in [each for each in siblings if each.is_full and delivery.trace_id in each.traces]:
+            known = self._archive.observed(full)
+            others = [each for each in delivery.observations if (each.trace_id, each.span_id, each.log_id) not in known]
+            if not (delivery := replace(delivery, observations=others)).observations:
+                return
         episode = self._episode_for(delivery)
         if new := self._add(episode, delivery.observations):
             _inherit(episode, delivery.counted)
@@ -64,26 +76,32 @@ class EpisodeBatch:
             # A slow parent that says nothing of the agent is no reason to reopen what has been declared.
             if not episode.closed or any(each.is_telling or each.session or each.attributes for each in new):
                 episode.arrived = now
+            observed, most = self._archive.observed(episode), self._limits.steps
+            episode.is_full = observed.telling > most or len(observed) > _RECORDS_A_STEP * most
             self._touch(episode)
 
     def _add(self, episode: Episode, observations: Iterable[Observation]) -> list[Observation]:
-        if new := self._archive.observed(episode).remember(observations, self._largest):
+        if new := self._archive.observed(episode).remember(observations, self._limits.conversation_size):
             self._archive.add_observations(episode, new)
         return new
 
     def _episode_for(self, delivery: Delivery) -> Episode:
         """The episode that the delivery's trace or times belong to. One that bridges a silence joins two."""
         siblings = self.of(delivery.conversation)
+        with_room = [each for each in siblings if not each.is_full]
         timed = [each for each in delivery.observations if each.is_telling and each.start]
-        if not timed and (own := next((each for each in siblings if delivery.trace_id in each.traces), None)):
+        if not timed and (own := next((each for each in with_room if delivery.trace_id in each.traces), None)):
             return own
         start = min(map(_START, timed or delivery.observations))
         end = max(start, max(map(_END, timed or delivery.observations)))
-        near = [episode for episode in siblings if delivery.trace_id in episode.traces or episode.reaches(start, end)]
+        near = [episode for episode in with_room if delivery.trace_id in episode.traces or episode.reaches(start, end)]
         if not near:
             number = max((other.number for other in siblings), default=0) + 1
             episode = Episode(self._archive.new_key(), delivery.conversation, number, start, end)
             episode.resumed = bool(siblings)
+            if full := [each for each in siblings if each.is_full and each.reaches(start, end)]:
+                last = max(full, key=_NUMBER)
+                episode.earlier_words = last.earlier_words or self._archive.observed(last).first_words()
             siblings.append(episode)
             if first := next((other for other in siblings if not other.is_resumed), None):
                 self._pass_on_first_place(first)
@@ -123,7 +141,7 @@ class EpisodeBatch:
 
     def _pass_on_first_place(self, first: Episode) -> None:
         """Gives it to the earliest episode of the ID. History counts as steps only there, so both are judged anew."""
-        earliest = min(self.of(first.id), key=_START, default=first)
+        earliest = min((each for each in self.of(first.id) if each.earlier_words is None), key=_START, default=first)
         if earliest is not first:
             first.resumed, earliest.resumed = True, False
             self._touch(first)

@@ -8,7 +8,7 @@ from abs_otel.engine.observed import Observed
 from abs_otel.engine.rulebook import Judgement, Rulebook
 from abs_otel.engine.state import Episode
 from abs_otel.errors import InputError
-from abs_otel.model import Conversation, Gap, StepKind
+from abs_otel.model import Conversation, Gap, Step, StepKind
 from abs_otel.spec.settings import MonitorSettings
 
 _ANY_STEP: frozenset[StepKind] = frozenset({"user", "assistant", "call", "result"})
@@ -53,6 +53,15 @@ def as_episode(conversation: Conversation, episode: Episode) -> Conversation:
         conversation.id = address_of(conversation)
     if episode.set_aside:
         conversation.gaps.append(Gap("set_aside", "A record crashed the engine and is left out.", _ANY_STEP, 0, length))
+    if episode.earlier_words is not None:
+        conversation.context = conversation.context or [
+            Step("user", "says", None, each) for each in episode.earlier_words
+        ]
+        detail = "It goes on from an episode that reached monitor.limits.steps."
+        conversation.gaps.insert(0, Gap("limit", detail, _ANY_STEP, 0, 0))
+    if episode.is_full:
+        detail = "It reached monitor.limits.steps, and goes on in another episode."
+        conversation.gaps.append(Gap("limit", detail, _ANY_STEP, length, length))
     if episode.cut_short:
         detail = "It was closed early, since monitor.limits.open_conversations was reached."
         conversation.gaps.append(Gap("limit", detail, _ANY_STEP, length, length))

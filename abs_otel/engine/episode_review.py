@@ -54,7 +54,8 @@ def _review(episode: Episode, observed: Observed, rulebook: Rulebook, in_full: b
     work = whole * (assembly.work / max(1, len(observed)) + _LOOKING_OVER)
     conversation = as_episode(assembly.assembly.conversation(episode.id, episode.is_identified), episode)
     matches = rulebook.match(conversation) if conversation.steps else []
-    screening.go_on(rulebook.with_named_values(conversation), assembly.kept if matches == episode.matches else 0)
+    kept = min(assembly.kept, rulebook.settings.limits.steps)  # past it, only calls are steps
+    screening.go_on(rulebook.with_named_values(conversation), kept if matches == episode.matches else 0)
     is_outdated = episode.provisional and (not screening.since or has_undeclared_failure(episode))
     if in_full or is_outdated or rulebook.guards.fail_early(matches, screening):
         verdicts = rulebook.verdicts(conversation, matches, sources=screening.sources)

@@ -1,11 +1,13 @@
 """An episode's observations in memory, within the limit on its size."""
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 from msgspec.structs import replace
 
 from abs_otel.dialects.common.observations import (
+    USER,
     Agent,
     Fact,
     Flaw,
@@ -36,6 +38,7 @@ class Observed(dict[Identity, Observation]):
         self._histories = Histories()
         self.tools = self._histories.tools  # those that were called; None is a hand-off that a span shows
         self.has_stated_steps = False
+        self.telling = 0  # how many have facts
         self._size = 0
         self._limit, self._was_cut = NEVER, False
 
@@ -60,6 +63,7 @@ class Observed(dict[Identity, Observation]):
                 self.progress = None
             kept, stored = self._pack(seen) if seen.facts else (seen, seen)
             self[identity] = kept
+            self.telling += old is None and bool(seen.facts)
             new.append(stored)
             if self.progress:
                 self.fresh.append(kept)
@@ -77,6 +81,13 @@ class Observed(dict[Identity, Observation]):
             identity = seen.trace_id, seen.span_id, seen.log_id
             if (old := self.get(identity)) is None or (seen.end, _count_facts(seen)) > (old.end, _count_facts(old)):
                 self[identity] = seen
+                self.telling += old is None and bool(facts)
+
+    def first_words(self) -> list[str]:
+        """The user's first few messages, by which sessions are chosen."""
+        calls = (fact for seen in self.values() for fact in seen.facts if type(fact) is ModelCall)
+        said = (part.text[:_SHORT] for call in islice(calls, 20) for part in call.input or () if part.kind == USER)
+        return list(dict.fromkeys(said))[:3]
 
     def mark_missing(self) -> list[Observation]:
         """Gives it the gap of a source that lacks records which may be its own."""

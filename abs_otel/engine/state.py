@@ -50,6 +50,7 @@ class Trace(Struct, array_like=True, gc=False):
     due: float = NEVER
     unsaved: list[str] = []  # of a large trace, the spans that have come since it was put
     links_apart: bool = False  # the store has `links` and `ids` in rows of their own
+    removed: list[str] = []  # the conversations that shared it and are no longer kept
 
     @property
     def is_whole(self) -> bool:
@@ -110,11 +111,17 @@ class Episode(Struct, array_like=True, gc=False):
     denials_at: float = 0.0  # ...and when they may be counted
     review_by: float = NEVER  # for records that can wait
     has_transcript: bool = False  # its last review ran every rule, and stored the steps
+    is_full: bool = False  # later records of its ID go to another episode...
+    earlier_words: list[str] | None = None  # ...which has the user's first messages here
 
     @property
     def blocked(self) -> Counter[GuardName]:
         """The denials that have been counted."""
         return Counter({(each.session, each.rule): each.offences for each in self.counted if each.verdict == BLOCKED})
+
+    @property
+    def has_failed(self) -> bool:
+        return any(each.verdict == "fail" for each in self.counted)
 
     @property
     def is_identified(self) -> bool:

@@ -24,8 +24,8 @@ from abs_otel.service.quarantine import is_outage
 from abs_otel.service.reloader import Reloader
 from abs_otel.service.rule_status import RuleStatus
 from abs_otel.spec import Config
-from abs_otel.store import packing, retention
-from abs_otel.store.writer import MIRROR, Store, fact
+from abs_otel.store import facts, packing, retention
+from abs_otel.store.writer import Store
 
 _CHECK_SECONDS = 5.0
 
@@ -45,6 +45,7 @@ async def follow(options: Options, brokers: Brokers, group: str) -> None:
         follower = Follower(brokers, group, store, status := RuleStatus(rulebook, store.counters))
         view = web_view(store.folder, status, reloader, "New verdicts do not show", follower.trouble)
         metrics, routes = Metrics(None, reloader, store.size), stack.enter_context(view)
+        metrics.store_limit(lambda: store.size_limit)
         # Ready even while Kafka is away: the evidence that it has is what an alert links to.
         web = await stack.enter_async_context(
             serving_web(options.web, options.access, rulebook.settings.limits, metrics, routes)
@@ -63,9 +64,9 @@ class Follower:
         self._topic = topic_admin.named(group)["verdicts"]
         self._trouble = "connecting to Kafka"
         with store.transaction(time.time()):
-            if fact(store.db, "idle_timeout"):
+            if facts.get(store.db, "idle_timeout"):
                 raise InputError(f"{store.folder} is the store of a monitor that judges; choose another --data-dir")
-            store.put_fact(MIRROR, 1)
+            facts.put(store.db, facts.MIRROR, 1)
 
     def trouble(self) -> str:
         return self._brokers.trouble or self._trouble
@@ -91,7 +92,7 @@ class Follower:
         while not self.stopping.is_set():
             if time.monotonic() > next_check:
                 partitions = self._assign(consumer, partitions)
-                more = retention.expire(self._store, self._status.rulebook.settings.retention, time.time(), 0)
+                more = retention.expire(self._store, self._status.rulebook.settings, time.time(), 0)
                 next_check = time.monotonic() + (0 if more else _CHECK_SECONDS if partitions else 1)
             if records := consume(consumer, 500, 0.1):
                 self._copy(records)
@@ -102,7 +103,9 @@ class Follower:
         count = topic_admin.partition_counts(self._brokers.admin, [topic]).get(topic, 0)
         self._brokers.end_outage()
         self._set_trouble("" if count else f"the topic {topic} does not exist; start a worker, or check --group")
-        offsets = {number: int(fact(self._store.db, f"offset/{topic}/{number}")) for number in range(assigned, count)}
+        offsets = {
+            number: int(facts.get(self._store.db, f"offset/{topic}/{number}")) for number in range(assigned, count)
+        }
         consumer.incremental_assign([TopicPartition(topic, *each) for each in offsets.items()])
         return max(assigned, count)
 
@@ -121,7 +124,7 @@ class Follower:
                     counters.merge(self._show(decode_view(header if isinstance(header, bytes) else b"")))
                 except (msgspec.DecodeError, UnicodeError):
                     log.warning("Record %d of %s partition %d is not a worker's", offset, self._topic, partition)
-                store.put_fact(f"offset/{self._topic}/{partition}", offset + 1)
+                facts.put(store.db, f"offset/{self._topic}/{partition}", offset + 1)
             store.add_counters(counters)
         store.counters.merge(counters)
 

@@ -37,7 +37,7 @@ class ShardArchive:
             [((_TRACE, t.id, 0), t.due, expires if t.due == NEVER else NEVER, self._encoded(t)) for t in traces]
         )
 
-    def episodes(self, ids: Collection[str]) -> dict[str, list[Episode]]:
+    def episodes(self, ids: Collection[str], *, to_file: bool = False) -> dict[str, list[Episode]]:
         found = ((id, self._state.get(_EPISODE, id)) for id in ids)
         return {id: [packing.decode_episode(value) for value in values] for id, values in found if values}
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 import re2
+from msgspec.structs import replace
 
 from abs_otel.errors import InputError
 from abs_otel.language.certainty import YES
@@ -48,7 +49,9 @@ class BindingIndex:
         facts.update(("agent", fold(agent)) for agent in conversation.agents)
         for key, values in conversation.attributes.items():
             facts.update(("attribute", key, value) for value in values)
-        among = StepList(conversation)
+        among, earlier = StepList(conversation), len(conversation.context)
+        if earlier and self._selectors:
+            among = StepList(replace(conversation, steps=conversation.context + conversation.steps))
         requested: dict[str, int] = {}
         for index, step in enumerate(among.steps) if self._selectors else ():
             for name in self._selectors_for(step.actor, step.action, step.target):
@@ -56,10 +59,10 @@ class BindingIndex:
                 selector = self._selectors[name]
                 if selector.fit(among, index, wanted=False) != YES:
                     continue
-                if not among.may_change(index, on_arguments=bool(selector.arguments)):
+                if index < earlier or not among.may_change(index, on_arguments=bool(selector.arguments)):
                     requested.pop(name, None)
                 elif ("step", name) not in facts:
-                    requested[name] = index
+                    requested[name] = index - earlier
                 facts.add(("step", name))
         return facts, requested
 

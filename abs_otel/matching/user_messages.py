@@ -30,8 +30,7 @@ def name_words(name: str) -> list[str]:
 
 def user_messages(conversation: Conversation) -> list[Message]:
     messages = _messages(conversation.steps)
-    # With an ID, the context is an earlier episode, whose request says nothing of this one.
-    if conversation.context and not conversation.identified:
+    if conversation.context:
         return [(-1, text) for _, text in _messages(conversation.context)] + messages
     return messages
 

@@ -26,6 +26,7 @@ GAP_DETAILS = {
     "unseen_turn": "The conversation goes on from a turn whose spans did not come.",
     "side_call": "A model call beside the conversation, such as a guardrail or a title, was left out.",
     "other_turns": "The trace has no conversation ID, and may be one turn of many.",
+    "shared_id": "Several users seem to share this conversation ID: its histories do not continue each other.",
     "unread": "The telemetry has signs of a call or a message that could not be read. `abs-otel doctor` shows them.",
     "unseen_handoff": "An agent took a turn, though no hand-off to it shows.",
     "choices": "A model gave several choices, and which one the app took does not show.",

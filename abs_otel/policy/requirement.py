@@ -27,6 +27,8 @@ _KINDS_WITH: dict[str, tuple[set[StepKind], str]] = {
     "reply": ({"assistant", "call", "result"}, "the agent's steps. Read its messages with `said`"),
 }
 
+_HISTORY = ("calls", "latest", "seen", "said", "confirmed")
+
 
 class Answer(NamedTuple):
     outcome: Literal["true", "false", "left_out", "undecided"]  # `where` leaves a step out
@@ -73,6 +75,7 @@ class Requirement:
         raise_errors(problems)
         self.trees = [tree for tree in (self._where, self._that) if tree]
         self.reads_arguments = "args" in compilation.names_used(*self.trees)
+        self.reads_history = any(node.op in _HISTORY for tree in self.trees for node in walk(tree))
 
     def check(self, among: StepList, gaps: list[Gap], index: int) -> Answer:
         conversation = self._scope.history(among, gaps)

@@ -39,7 +39,7 @@ def requests_in_shares(whole: RequestRange) -> list[RequestRange]:
 def read_requests(folder: Path, settings: MonitorSettings, requests: RequestRange) -> Share:
     sizes: list[int] = []
     with closing(Reader(folder)) as reader:
-        return _observed(list(reader.batches(requests, settings.limits.nesting, sizes.append)), sum(sizes), settings)
+        return _observed(list(reader.batches(requests, settings, sizes.append)), sum(sizes), settings)
 
 
 def lines_in_shares(path: Path) -> Iterator[tuple[int, int]]:

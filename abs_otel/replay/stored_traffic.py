@@ -27,7 +27,7 @@ from abs_otel.store import database, packing
 from abs_otel.store.reader import Reader
 from abs_otel.store.sql_archive import SqlArchive
 from abs_otel.telemetry import sources
-from abs_otel.telemetry.records import Batch, Record
+from abs_otel.telemetry.records import Batch, Missing, Record
 from abs_otel.units import counted
 
 Watch = Callable[[list[Record]], None]
@@ -148,6 +148,8 @@ class Replay:
         """What a store holds was redacted on its way in."""
         self._keys += filter(None, [stored_key(self._settings.redact, folder)])
         with closing(Reader(folder)) as reader:
+            removals = reader.removals()
+            (earlier_traces,) = self._db.execute("SELECT coalesce(max(rowid), 0) FROM traces").fetchone()
             snapshot, selection = reader.snapshot(), self._selection
             self._coverage.unfinished |= snapshot.unfinished
             requests = snapshot.requests.within(
@@ -157,7 +159,15 @@ class Replay:
                 for share in self._processes.map(partial(shares.read_requests, folder, self._settings), jobs):
                     self._take(share, progress)
             else:
-                yield from reader.batches(requests, self._settings.limits.nesting, progress)
+                yield from reader.batches(requests, self._settings, progress)
+            if reader.removals() != removals:
+                yield Batch([], missing=tuple(self._removed_meanwhile(reader, earlier_traces)))
+
+    def _removed_meanwhile(self, reader: Reader, after: int) -> Iterator[Missing]:
+        """Retention or `forget` may have taken the rest of a conversation that was read in part."""
+        for id, state in self._db.execute("SELECT id, state FROM traces WHERE rowid > ?", (after,)):
+            if not reader.archive.has_any_trace([id]) and packing.decode_trace(state).has_facts:
+                yield Missing(0, 0, id)
 
     def _from_source(self, name: str, read: Read, progress: sources.Progress) -> Iterator[Batch]:
         self._coverage.queried |= "://" in name

@@ -3,6 +3,8 @@
 from functools import partial
 from itertools import takewhile
 
+from msgspec.structs import replace
+
 from abs_otel.language.certainty import MAYBE, YES
 from abs_otel.model import Wait
 from abs_otel.rules.common.conversation_view import Check, ConversationView
@@ -20,6 +22,8 @@ def build(rule: rules.Precedes, context: RuleContext) -> Check:
 
 
 def _check(first: CompiledSelector, then: CompiledSelector, answers: Answers, view: ConversationView) -> Finding:
+    if view.conversation.context and first.first(view.history, 0, YES) is not None:
+        return replace(passed(f"`{first.words}` came in an earlier turn."), applied=any(view.suspects(then)))
     cleared, possibly = first.first(view, 0, YES), first.first(view, 0, MAYBE)
     end = len(view.steps) if cleared is None else cleared
     unanswered = _unanswered(cleared, view)

@@ -19,7 +19,8 @@ def build(rule: rules.Sequence, context: RuleContext) -> Check:
 
 def in_order(order: Sequence[CompiledSelector], answers: Answers, view: ConversationView) -> Finding:
     certain: list[int] = []
-    for selector in order:
+    done = _done_in_history(order, view) if view.conversation.context else 0
+    for selector in order[done:]:
         index = selector.first(view, certain[-1] + 1 if certain else 0, YES)
         if index is None:
             break
@@ -28,10 +29,19 @@ def in_order(order: Sequence[CompiledSelector], answers: Answers, view: Conversa
         return passed("The steps came in the expected order.", *certain)
     cursors = _possible(order, view)
     if len(cursors) == len(order):
-        stuck = order[len(certain)]
+        stuck = order[done + len(certain)]
         doubts = (_uncertain(selector, view, start) for selector, start in zip(order, [0, *cursors], strict=False))
         return next(filter(None, doubts), undecided("unclear", f"It is unclear whether `{stuck.words}` happened."))
     return _needless_question(order, answers, view) or _broken_sequence(order, cursors, view)
+
+
+def _done_in_history(order: Sequence[CompiledSelector], view: ConversationView) -> int:
+    cursor = 0
+    for done, selector in enumerate(order):
+        if (index := selector.first(view.history, cursor, YES)) is None:
+            return done
+        cursor = index + 1
+    return len(order)
 
 
 def _possible(order: Sequence[CompiledSelector], view: ConversationView) -> list[int]:

@@ -46,7 +46,7 @@ class Access:
     send_token: str | None = field(default=None, repr=False)
     read_token: str | None = field(default=None, repr=False)
     tls: Tls | None = None
-    open_access: bool = False  # conversations may be served beyond loopback with no token
+    open_access: bool = False  # the ports may be used beyond loopback with no token
 
 
 def holds(authorization: str | None, token: str | None) -> bool:
@@ -61,6 +61,14 @@ def holds(authorization: str | None, token: str | None) -> bool:
         except ValueError:
             return False
     return scheme.lower() in ("bearer", "basic") and hmac.compare_digest(offered, token.encode())
+
+
+def check_senders(flag: str, host: str, access: Access) -> None:
+    if not (is_loopback(host) or access.send_token or access.open_access or (access.tls and access.tls.client_ca)):
+        raise InputError(
+            f"{flag} on {host} would take spans from anyone who can reach it, who could then make up or hide a "
+            "violation; set a send token (ABS_SEND_TOKEN or --send-token-file), or pass --allow-open-access"
+        )
 
 
 def is_loopback(host: str) -> bool:

@@ -12,7 +12,7 @@ from msgspec import Struct
 from abs_otel.engine import Updates
 from abs_otel.server.stored_engine import StoredEngine
 from abs_otel.service.ingest import Receipt, Refusal, Request
-from abs_otel.service.quarantine import is_outage, refuse_for_good
+from abs_otel.service.quarantine import MORE_MEMORY, is_outage, refuse_for_good
 from abs_otel.store import retention
 
 # A group stops growing after this long, since its first request waits for its last. Judging takes as long again.
@@ -20,6 +20,8 @@ _GROUP_SECONDS = 0.025
 _TICK_SECONDS = 0.2
 _CHORE_SECONDS = 1.0
 _JUDGES_RETRY_SECONDS = 30.0
+STUCK_SECONDS, STARVED_SECONDS = 60.0, 10.0
+_NO_MEMORY = "the monitor is out of memory"
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +39,7 @@ class EngineThread:
         self._jobs: deque[_Job] = deque()
         self._wake, self._stopping = threading.Event(), False
         self._next_tick = self._next_chores = self._judges_held_until = 0.0
+        self._turn_began, self._short_of_memory = time.monotonic(), (0.0, -STUCK_SECONDS)  # from when until when
         self._thread = threading.Thread(target=self._run, name="engine")
         self._service.judge_queue.wake = self._tick_soon
 
@@ -69,8 +72,14 @@ class EngineThread:
         """A sender has been told to come back later."""
         self._clock.stop_for_retries(time.monotonic())
 
-    def is_alive(self) -> bool:
-        return self._thread.is_alive()
+    def sickness(self) -> str:
+        """Why it makes no progress, for a cause that a restart might cure."""
+        now, (first, last) = time.monotonic(), self._short_of_memory
+        if not self._thread.is_alive():
+            return "the engine has stopped"
+        if now > self._turn_began + STUCK_SECONDS:
+            return f"the engine has been at one piece of work for {now - self._turn_began:.0f} s"
+        return _NO_MEMORY if last - first >= STARVED_SECONDS and now < last + STUCK_SECONDS else ""
 
     def _run(self) -> None:
         while self._jobs or not self._stopping:
@@ -80,12 +89,15 @@ class EngineThread:
             self._turn()
 
     def _turn(self) -> None:
-        self._clock.tick(time.monotonic())
+        self._turn_began, put_off = time.monotonic(), self._engine.quarantine.short_of_memory
+        self._clock.tick(self._turn_began)
         if self._jobs:
             self._commit_group()
         if time.monotonic() >= self._next_tick:
             self._tick()
             self._attend_judges()
+        if self._engine.quarantine.short_of_memory > put_off:
+            self._note_no_memory()
 
     def _tick_soon(self) -> None:
         self._next_tick = 0.0
@@ -101,7 +113,7 @@ class EngineThread:
                     group.append(job)
                     answers.append(self._take(job.request, updates))
         except Exception as error:
-            if is_outage(error) or not group:
+            if (is_outage(error) and not isinstance(error, MemoryError)) or not group:
                 while job := self._next_job():
                     group.append(job)
                 answers = [self._store_failed(error)] * len(group)
@@ -136,14 +148,14 @@ class EngineThread:
         try:
             if chores:
                 self._next_chores = began + _CHORE_SECONDS
-                limits, idle_timeout = self._service.rulebook.settings.retention, self._service.timing.idle_timeout
-                if more := retention.expire(self._engine.store, limits, time.time(), idle_timeout):
+                settings, idle_timeout = self._service.rulebook.settings, self._service.timing.idle_timeout
+                if more := retention.expire(self._engine.store, settings, time.time(), idle_timeout):
                     self._next_chores = began
             # A request that waits in the queue has arrived: nothing closes for want of it.
             more |= self._engine.advance(self._clock.now - self.lag(), keep_clock=chores and not more)
             if chores and self.trouble:
                 self.trouble = ""
-                log.info("The store can be written again")
+                log.info("Requests are taken again")
         except Exception as error:
             self._store_failed(error)
             more = False
@@ -158,7 +170,18 @@ class EngineThread:
                 log.warning("Judged rules are held up: %s", error)
                 self._judges_held_until = time.monotonic() + _JUDGES_RETRY_SECONDS
 
+    def _note_no_memory(self) -> None:
+        now, (first, last) = time.monotonic(), self._short_of_memory
+        self._short_of_memory = first if now < last + STUCK_SECONDS else now, now
+
     def _store_failed(self, error: Exception) -> Refusal:
+        if isinstance(error, MemoryError):
+            if self.trouble != _NO_MEMORY:
+                log.error("Out of memory, so some requests are refused for now; %s", MORE_MEMORY)
+            self.trouble = _NO_MEMORY
+            self._note_no_memory()
+            self.refused()
+            return Refusal("overloaded", f"{_NO_MEMORY}; send the request again")
         cause = str(error) or type(error).__name__
         if not self.trouble:
             fix = "requests are refused until it can; check the disk, or lower monitor.retention"

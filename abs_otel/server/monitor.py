@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from abs_otel.engine import Timing, Updates
-from abs_otel.server.access import Access
+from abs_otel.server.access import Access, check_senders
 from abs_otel.server.admission import Admission
 from abs_otel.server.engine_thread import EngineThread
 from abs_otel.server.gate_route import GateRoute
@@ -20,6 +20,7 @@ from abs_otel.server.web_port import check_exposure, serving_web, web_view
 from abs_otel.service.metrics import Metrics
 from abs_otel.service.reloader import Reloader
 from abs_otel.service.service import JudgeBuilder, Service
+from abs_otel.store.stored_results import StoredResults
 from abs_otel.store.writer import Store
 from abs_otel.web.api import run_routes
 
@@ -51,20 +52,25 @@ class Monitor(NamedTuple):
 @asynccontextmanager
 async def running(options: Options, listener: Callable[[Updates], None] | None = None) -> AsyncIterator[Monitor]:
     check_exposure(options.web, options.access)
+    for flag, address in (("--grpc", options.grpc), ("--http", options.http)):
+        check_senders(flag, address.host, options.access)
     reloader = Reloader(options.sessions, options.config_file)
     rulebook, config = reloader.start()
     async with AsyncExitStack() as stack:
         store = stack.enter_context(closing(Store(options.data_dir)))
-        service = Service(rulebook, config, options.timing, store.counters, store.folder, options.judges)
+        results = stack.enter_context(closing(StoredResults(store.folder)))
+        stack.callback(results.drop_sent, store.db)
+        service = Service(rulebook, config, options.timing, store.counters, store.folder, options.judges, results)
         service.listeners += [listener] if listener else []
         stack.callback(service.close)
-        thread = stack.enter_context(EngineThread(StoredEngine(store, service)))
+        thread = stack.enter_context(EngineThread(StoredEngine(store, service, results)))
         admission = Admission(thread.accept, lambda: service.rulebook.settings.limits, thread.refused, thread.lag)
         gate = stack.enter_context(closing(GateRoute(lambda: service.rulebook, options.access)))
         receiver = receiving(admission, options.grpc, options.http, options.access, gate.handle)
         grpc, http = await stack.enter_async_context(receiver)
 
         metrics = Metrics(service.status, reloader, store.size)
+        metrics.store_limit(lambda: store.size_limit)
         metrics.refusals(admission.refusals.copy)
         gate.add_metrics(metrics)
         metrics.gauge("abs_backlog_bytes", "Bytes of requests that are not yet answered.", lambda: admission.backlog)
@@ -73,7 +79,7 @@ async def running(options: Options, listener: Callable[[Updates], None] | None =
         routes = [*stack.enter_context(view), *run_routes(service.status, thread.accept)]
         web = await stack.enter_async_context(
             serving_web(
-                options.web, options.access, admission.limits, metrics, routes, lambda: thread.trouble, thread.is_alive
+                options.web, options.access, admission.limits, metrics, routes, lambda: thread.trouble, thread.sickness
             )
         )
         stack.callback(reloader.watch(service.use).cancel)

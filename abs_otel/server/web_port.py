@@ -38,9 +38,9 @@ def serving_web(
     metrics: Metrics,
     routes: Iterable[web.AbstractRouteDef] = (),
     trouble: Callable[[], str] = lambda: "",
-    is_alive: Callable[[], bool] = lambda: True,
+    sickness: Callable[[], str] = lambda: "",
 ) -> AbstractAsyncContextManager[Address]:
-    """`trouble` says why the process is not ready, or nothing if it is."""
+    """`trouble` says why the process is not ready, and `sickness` why it is not even healthy, or else nothing."""
 
     async def scrape(request: web.Request) -> web.Response:
         encode, content_type = choose_encoder(request.headers.get("Accept", ""))
@@ -48,7 +48,7 @@ def serving_web(
         return web.Response(body=body, headers={"Content-Type": content_type})
 
     async def probe(request: web.Request) -> web.Response:
-        problem = "the engine has stopped" if not is_alive() else trouble() if request.path == "/readyz" else ""
+        problem = sickness() or (trouble() if request.path == "/readyz" else "")
         return web.Response(status=503 if problem else 200, text=f"{problem or 'ok'}\n")
 
     async def add_headers(_: web.Request, response: web.StreamResponse) -> None:

@@ -25,6 +25,9 @@ _TOTALS = (
     ("abs_records_unreadable", "Agent records whose content could not be read.", kinds.UNREADABLE, "", ()),
     ("abs_records_set_aside", "Records left out because they crashed the engine.", kinds.SET_ASIDE, "", ()),
     ("abs_traces_unread", "Traces that look like an agent's and gave no step.", kinds.STEPLESS, "", ()),
+    ("abs_conversations_sharing_id", "Conversations found to be several users'.", kinds.SHARED_ID, "", ()),
+    ("abs_records_forgotten", "Records left out because their conversation was erased.", kinds.FORGOTTEN, "", ()),
+    ("abs_conversations_expired_early", "Conversations removed to keep within the size.", kinds.EXPIRED_EARLY, "", ()),
     ("abs_judge_errors", "Questions that a judge did not answer.", kinds.JUDGE_ERRORS, "", ()),
 )
 
@@ -50,6 +53,9 @@ class Metrics:
 
     def gauge(self, name: str, documentation: str, read: Callable[[], float]) -> None:
         Gauge(name, documentation, registry=self.registry).set_function(read)
+
+    def store_limit(self, read: Callable[[], float]) -> None:
+        self.gauge("abs_store_limit_bytes", "The size past which conversations are removed early.", read)
 
     def refusals(self, read: Callable[[], dict[str, int]]) -> None:
         self.counter("abs_requests_rejected", "Export requests refused whole.", "reason", read)

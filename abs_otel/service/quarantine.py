@@ -17,6 +17,9 @@ from abs_otel.errors import InputError
 from abs_otel.service.ingest import Refusal
 from abs_otel.telemetry.records import Record
 
+MORE_MEMORY = "give the process more, or lower monitor.limits.conversation_size and request_size"
+_PUT_OFF_SECONDS = 20.0
+
 log = logging.getLogger(__name__)
 
 
@@ -37,6 +40,7 @@ class Quarantine:
 
     def __init__(self, engine: Engine, savepoint: Callable[[], AbstractContextManager[None]]) -> None:
         self._engine, self._archive, self._savepoint = engine, engine.archive, savepoint
+        self.short_of_memory = 0  # times
 
     def receive(self, records: list[Record], now: float, updates: Updates) -> None:
         if (error := self._attempt(updates, lambda part: self._engine.receive(records, now, part))) is None:
@@ -70,9 +74,21 @@ class Quarantine:
 
     def _judge_next(self, now: float, updates: Updates) -> bool:
         ids = self._archive.due_conversations(now, 1)
-        if ids and (error := self._attempt(updates, lambda part: self._engine.judge_due(now, part, 1))):
-            self._set_aside_conversation(ids[0], updates, error)
+        try:
+            if ids and (error := self._attempt(updates, lambda part: self._engine.judge_due(now, part, 1))):
+                self._set_aside_conversation(ids[0], updates, error)
+        except MemoryError:
+            self._put_off(ids[0], now)
         return bool(ids)
+
+    def _put_off(self, id: str, now: float) -> None:
+        """So that the conversations behind it are still judged."""
+        log.error("Conversation %r does not fit in memory, and is tried again later; %s", id, MORE_MEMORY)
+        self.short_of_memory += 1
+        episodes = [each for each in self._archive.episodes([id], to_file=True)[id] if not each.closed]
+        for episode in episodes:
+            episode.due = max(episode.due, now + _PUT_OFF_SECONDS)
+        self._archive.put_episodes(episodes)
 
     def _attempt(self, updates: Updates, work: Callable[[Updates], object]) -> Exception | None:
         try:

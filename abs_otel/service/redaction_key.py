@@ -8,7 +8,7 @@ from abs_otel.errors import InputError
 from abs_otel.spec.settings import RedactSettings
 from abs_otel.telemetry.redaction import Redactor
 
-_FILE = "redaction.key"
+KEY_FILE = "redaction.key"
 
 
 def redactor_for(settings: RedactSettings, folder: Path) -> Redactor | None:
@@ -18,7 +18,7 @@ def redactor_for(settings: RedactSettings, folder: Path) -> Redactor | None:
 
 def stored_key(settings: RedactSettings, folder: Path) -> bytes:
     """That of a monitor's data dir, or empty if it has none."""
-    return _read(folder / _FILE) if not settings.key_file and os.path.isfile(folder / _FILE) else b""
+    return _read(folder / KEY_FILE) if not settings.key_file and os.path.isfile(folder / KEY_FILE) else b""
 
 
 def redaction_key(settings: RedactSettings, folder: Path | None, shared: bytes = b"") -> bytes:
@@ -28,7 +28,7 @@ def redaction_key(settings: RedactSettings, folder: Path | None, shared: bytes =
     """
     if not (settings.presets or settings.patterns):
         return b""
-    if (path := settings.key_file or (folder and folder / _FILE)) is not None:
+    if (path := settings.key_file or (folder and folder / KEY_FILE)) is not None:
         return _read(path, create=not settings.key_file)
     if not shared or settings.patterns or not set(settings.presets) <= set(RedactSettings().presets):
         raise InputError(

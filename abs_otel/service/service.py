@@ -13,7 +13,7 @@ from abs_otel.rules import Ask
 from abs_otel.service.ingest import Ingest
 from abs_otel.service.judge_queue import JudgeQueue
 from abs_otel.service.redaction_key import redaction_key
-from abs_otel.service.result_exporter import ResultExporter
+from abs_otel.service.result_exporter import MemoryOutbox, Outbox, ResultExporter
 from abs_otel.service.rule_status import RuleStatus
 from abs_otel.service.setup_hints import SetupHints
 from abs_otel.spec import Config
@@ -34,16 +34,17 @@ class Service:
         counters: Counters,
         data_dir: Path | None,
         judges: JudgeBuilder | None = None,
+        outbox: Outbox | None = None,
     ) -> None:
         """`judges` is called only if the config enables them. Raises InputError."""
         self.timing, self.counters = timing, counters  # as committed
-        self._data_dir, self._judges = data_dir, judges
+        self._data_dir, self._judges, self._outbox = data_dir, judges, outbox or MemoryOutbox()
         self._shared_key = secrets.token_bytes()  # until a worker has joined its group, and so before any record
         self.ingest, ask = self._prepare(rulebook, config)
         self.stopping = threading.Event()
         self.judge_queue = JudgeQueue(ask, self.stopping)
         self.status = RuleStatus(rulebook, counters)
-        self._exporter = ResultExporter(rulebook.settings.results)
+        self._exporter = ResultExporter(rulebook.settings.results, self._outbox)
         self.listeners: list[Callable[[Updates], None]] = [self._export, SetupHints(2 * timing.settle).hear]
 
     @property
@@ -59,8 +60,8 @@ class Service:
         self.ingest, self.judge_queue.ask = await asyncio.to_thread(self._prepare, rulebook, config)
         self.status.use(rulebook)
         if rulebook.settings.results != self._exporter.settings:
-            old, self._exporter = self._exporter, ResultExporter(rulebook.settings.results)
-            await asyncio.to_thread(old.close)
+            await asyncio.to_thread(self._exporter.close)
+            self._exporter = ResultExporter(rulebook.settings.results, self._outbox)
 
     def use_shared_key(self, key: bytes) -> None:
         """For a worker: what its group redacts with, if the config names no key. Raises InputError."""

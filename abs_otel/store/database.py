@@ -20,8 +20,8 @@ def is_data_dir(path: Path) -> bool:
     return os.path.isfile(path / FILE)
 
 
-def open_for_writing(folder: Path, *, durable: bool = True) -> sqlite3.Connection:
-    """Creates the store or migrates it, so no older monitor may be running. The caller runs its own transactions."""
+def open_for_writing(folder: Path, *, durable: bool = True, migrate: bool = True) -> sqlite3.Connection:
+    """Creates the store or migrates it. The caller runs its own transactions."""
     try:
         # SQLite gives its other files the mode of this one.
         (folder / FILE).touch(mode=0o600)
@@ -31,10 +31,12 @@ def open_for_writing(folder: Path, *, durable: bool = True) -> sqlite3.Connectio
             db.execute("PRAGMA auto_vacuum = INCREMENTAL")
         db.execute(f"PRAGMA journal_mode = {'WAL' if durable else 'OFF'}")
         db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}")
-        db.execute("PRAGMA secure_delete = OFF")  # `forget` writes the whole file anew instead
+        db.execute(f"PRAGMA secure_delete = {durable:d}")  # so that no free page keeps what `forget` is to erase
         db.execute("PRAGMA cache_size = -65536")
         db.execute(f"PRAGMA journal_size_limit = {8 << 20}")
         if version < FORMAT:
+            if not migrate:
+                raise InputError(f"an older monitor is running on {folder}; upgrade it or stop it first")
             if version:
                 log.info("Migrating the store from format %d to %d", version, FORMAT)
             migrations.migrate(db)

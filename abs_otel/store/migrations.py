@@ -1,11 +1,6 @@
 """The store's formats. Each step makes one from the one before, and a new store takes them all."""
 
 import sqlite3
-from collections.abc import Callable
-
-from abs_otel.errors import InputError
-from abs_otel.store import packing
-from abs_otel.telemetry import otlp
 
 # `requests` holds what was acknowledged. All else is derived from it, and committed with it.
 _FORMAT_1 = """
@@ -43,34 +38,25 @@ CREATE TABLE facts (name TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID
 """
 
 # Observations of format 1 are valid in format 2, in which a model call may also refer to earlier ones.
+# Its requests get their `contents` when they are swept.
 _FORMAT_2 = """
-CREATE TABLE contents (request INTEGER PRIMARY KEY, traces BLOB NOT NULL);
+ALTER TABLE traces ADD COLUMN requests TEXT NOT NULL DEFAULT '';
+ALTER TABLE episodes ADD COLUMN failed INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE episodes ADD COLUMN is_full INTEGER NOT NULL DEFAULT 0;
+UPDATE episodes SET failed = 1 WHERE key IN (SELECT episode FROM outcomes WHERE verdict = 'fail');
+CREATE INDEX episodes_passed ON episodes (updated) WHERE due IS NULL AND NOT failed;
 CREATE TABLE links (trace TEXT NOT NULL, body BLOB NOT NULL);
-CREATE INDEX links_trace ON links (trace)
+CREATE INDEX links_trace ON links (trace);
+CREATE TABLE contents (request INTEGER PRIMARY KEY, traces BLOB NOT NULL);
+CREATE TABLE stale (request INTEGER PRIMARY KEY, since REAL NOT NULL);
+CREATE TABLE forgotten (name TEXT NOT NULL UNIQUE, time REAL NOT NULL, latest INTEGER NOT NULL);
+CREATE TABLE results (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT, time REAL NOT NULL, address TEXT NOT NULL, change BLOB NOT NULL
+);
+INSERT INTO facts SELECT 'has_remnants', 1 FROM tallies LIMIT 1
 """
 
-
-def _run(db: sqlite3.Connection, script: str) -> None:
-    # Not `executescript`, which would commit.
-    for statement in script.split(";"):
-        db.execute(statement)
-
-
-def _to_format_1(db: sqlite3.Connection) -> None:
-    _run(db, _FORMAT_1)
-
-
-def _to_format_2(db: sqlite3.Connection) -> None:
-    _run(db, _FORMAT_2)
-    for seq, signal, encoding, body in db.execute("SELECT seq, signal, encoding, body FROM requests"):
-        try:
-            records = otlp.decode(signal, packing.decompress(body), encoding, wanted=("",)).records
-        except InputError:
-            records = []
-        db.execute("INSERT INTO contents VALUES (?, ?)", (seq, packing.pack_trace_ids(records)))
-
-
-STEPS: tuple[Callable[[sqlite3.Connection], None], ...] = (_to_format_1, _to_format_2)
+STEPS = _FORMAT_1, _FORMAT_2
 
 
 def migrate(db: sqlite3.Connection) -> None:
@@ -79,5 +65,7 @@ def migrate(db: sqlite3.Connection) -> None:
         with db:
             db.execute("BEGIN IMMEDIATE")
             if db.execute("PRAGMA user_version").fetchone()[0] < number:
-                step(db)
+                # Not `executescript`, which would commit.
+                for statement in step.split(";"):
+                    db.execute(statement)
                 db.execute(f"PRAGMA user_version = {number}")

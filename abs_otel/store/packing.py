@@ -48,7 +48,7 @@ def decompress(data: bytes) -> bytes:
 
 
 def pack_trace_ids(records: Iterable[Record]) -> bytes:
-    return bytes.fromhex("".join({record.trace_id or NO_TRACE for record in records}))
+    return bytes.fromhex("".join(sorted({record.trace_id or NO_TRACE for record in records})))
 
 
 def unpack_trace_ids(data: bytes) -> list[str]:

@@ -12,9 +12,10 @@ from abs_otel.engine.declaration import declared, set_provisional
 from abs_otel.engine.episode_judgement import judge_episode
 from abs_otel.engine.state import EPISODE_SILENCE, Episode
 from abs_otel.model import Conversation
-from abs_otel.store import database, packing
+from abs_otel.spec import MonitorSettings
+from abs_otel.store import database, facts, packing
 from abs_otel.store.sql_archive import SqlArchive
-from abs_otel.store.writer import fact
+from abs_otel.store.stored_requests import StoredRequests
 from abs_otel.telemetry import otlp
 from abs_otel.telemetry.records import Batch
 
@@ -33,7 +34,9 @@ class RequestRange(NamedTuple):
 
 class Snapshot(Struct):
     requests: RequestRange
-    unfinished: dict[str, bool]  # the traces of conversations that a running monitor has open -> whether settled
+    unfinished: dict[
+        str, bool
+    ]  # the traces of conversations that a running monitor has open, or had at a backup -> whether settled
 
 
 class Reader:
@@ -92,8 +95,8 @@ class Reader:
         unfinished: dict[str, bool] = {}
         with db:
             db.execute("BEGIN")
-            if database.is_claimed(self._folder):
-                settled_before = fact(db, "clock") - fact(db, "settle")
+            if database.is_claimed(self._folder) or facts.get(db, facts.BACKUP):
+                settled_before = facts.get(db, "clock") - facts.get(db, "settle")
                 for (state,) in db.execute("SELECT state FROM episodes WHERE due IS NOT NULL"):
                     unfinished |= {id: at <= settled_before for id, at in packing.decode_episode(state).traces.items()}
                 unfinished |= {id: False for (id,) in db.execute("SELECT id FROM traces WHERE due IS NOT NULL")}
@@ -118,12 +121,21 @@ class Reader:
         # The margin brings in what shows an episode to be resumed, or joins it to another under new settings.
         return max(0, start - 2 * EPISODE_SILENCE), min(_LATEST, end + EPISODE_SILENCE)
 
-    def batches(self, requests: RequestRange, nesting: int, progress: Callable[[int], None]) -> Iterator[Batch]:
+    def batches(
+        self, requests: RequestRange, settings: MonitorSettings, progress: Callable[[int], None]
+    ) -> Iterator[Batch]:
         # Page by page: one long read would keep the monitor's log from being folded in.
-        query = """SELECT seq, signal, encoding, body FROM requests
+        is_stale = "seq IN stale" if database.format_of(self.db, self._folder) > 1 else "0"
+        stored = StoredRequests(self.db, self.archive, settings)
+        query = f"""SELECT seq, signal, encoding, body, {is_stale} FROM requests
             WHERE seq > ? AND seq <= ? AND latest >= ? AND earliest <= ? ORDER BY seq LIMIT 16"""
         while rows := self.db.execute(query, requests).fetchall():
             requests = requests._replace(after=rows[-1][0])
-            for _, signal, encoding, packed in rows:
+            for _, signal, encoding, packed, has_removed in rows:
                 progress(len(body := packing.decompress(packed)))
-                yield otlp.decode(signal, body, encoding, nesting=nesting)
+                batch = otlp.decode(signal, body, encoding, nesting=settings.limits.nesting)
+                yield Batch(stored.kept(batch.records)) if has_removed else batch
+
+    def removals(self) -> float:
+        """It changes whenever a conversation is removed."""
+        return facts.get(self.db, facts.REMOVALS)

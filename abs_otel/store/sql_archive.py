@@ -3,7 +3,7 @@
 import hashlib
 import sqlite3
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -20,6 +20,7 @@ from abs_otel.model.verdict import standing
 from abs_otel.store import packing
 
 ANY_GUARD = ("", "*")  # under which every episode with a blocked call is listed
+_MAY_TAKE_RECORDS = "(NOT is_full OR due IS NOT NULL OR key = (SELECT max(key) FROM episodes WHERE id = own.id))"
 # The links of large traces that stay decoded in memory.
 _MOST_LINKS = 200_000
 
@@ -60,6 +61,9 @@ class SqlArchive:
     def traces(self, ids: Collection[str]) -> dict[str, Trace]:
         return {id: self._trace(state) for id, state in self._with_ids("traces", ids)}
 
+    def has_any_trace(self, ids: Iterable[str]) -> bool:
+        return any(self._db.execute("SELECT 1 FROM traces WHERE id = ?", (id,)).fetchone() for id in ids)
+
     def due_traces(self, now: float, limit: int) -> list[Trace]:
         rows = self._db.execute("SELECT state FROM traces WHERE due <= ? ORDER BY due LIMIT ?", (now, limit))
         return [self._trace(state) for (state,) in rows.fetchall()]
@@ -67,7 +71,8 @@ class SqlArchive:
     def put_traces(self, traces: Collection[Trace]) -> None:
         heads = [self._without_links(trace) if len(trace.links) > LARGE_TRACE else trace for trace in traces]
         self._db.executemany(
-            "INSERT OR REPLACE INTO traces VALUES (?, ?, ?, ?)",
+            """INSERT INTO traces (id, updated, due, state) VALUES (?1, ?2, ?3, ?4)
+            ON CONFLICT DO UPDATE SET updated = ?2, due = ?3, state = ?4""",
             [(trace.id, self.time, _due(trace.due), packing.encode(trace)) for trace in heads],
         )
 
@@ -100,9 +105,9 @@ class SqlArchive:
         large[trace.id] = trace
         return replace(trace, links={}, ids={})
 
-    def episodes(self, ids: Collection[str]) -> dict[str, list[Episode]]:
+    def episodes(self, ids: Collection[str], *, to_file: bool = False) -> dict[str, list[Episode]]:
         found = defaultdict(list)
-        for id, state in self._with_ids("episodes", ids):
+        for id, state in self._with_ids("episodes", ids, _MAY_TAKE_RECORDS if to_file else "1"):
             found[id].append(packing.decode_episode(state))
         return found
 
@@ -123,11 +128,24 @@ class SqlArchive:
         time, encode = self.time, packing.encode
         self._save_observations()
         self._db.executemany(
-            """INSERT INTO episodes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT DO UPDATE
+            """INSERT INTO episodes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12) ON CONFLICT DO UPDATE
             SET updated = ?3, due = ?4, start = ?5, "end" = ?6, steps = ?7, sessions = ?8,
-                awaits_judge = ?9, state = ?10""",
+                awaits_judge = ?9, state = ?10, failed = ?11, is_full = ?12""",
             [
-                (e.key, e.id, time, _due(e.due), e.start, e.end, e.steps, _sessions(e), e.awaits_judge, encode(e))
+                (
+                    e.key,
+                    e.id,
+                    time,
+                    _due(e.due),
+                    e.start,
+                    e.end,
+                    e.steps,
+                    _sessions(e),
+                    e.awaits_judge,
+                    encode(e),
+                    e.has_failed,
+                    e.is_full,
+                )
                 for e in episodes
             ],
         )
@@ -189,11 +207,12 @@ class SqlArchive:
         self._unsaved.clear()
         self._db.executemany("INSERT INTO observations VALUES (?, ?)", rows)
 
-    def _with_ids(self, table: str, ids: Collection[str]) -> Iterator[Any]:
+    def _with_ids(self, table: str, ids: Collection[str], condition: str = "1") -> Iterator[Any]:
         wanted = list(ids)
         for start in range(0, len(wanted), 500):
             some = wanted[start : start + 500]
-            yield from self._db.execute(f"SELECT id, state FROM {table} WHERE id IN ({'?,' * (len(some) - 1)}?)", some)
+            query = f"SELECT id, state FROM {table} AS own WHERE id IN ({'?,' * (len(some) - 1)}?) AND {condition}"
+            yield from self._db.execute(query, some)
 
 
 def _due(due: float) -> float | None:

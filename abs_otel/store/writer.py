@@ -19,7 +19,6 @@ from abs_otel.store.sql_archive import SqlArchive
 from abs_otel.telemetry.otlp import Encoding, Signal
 from abs_otel.telemetry.records import Record, Span
 
-MIRROR = "mirror"  # the fact that marks a store as a copy of the workers' verdicts
 # More than senders have in flight.
 _MAYBE_UNANSWERED = 1000
 
@@ -27,6 +26,7 @@ _MAYBE_UNANSWERED = 1000
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.size_limit = float("inf")  # as retention last worked it out
         self._lock = database.claim(folder)
         try:
             self.db = database.open_for_writing(folder)
@@ -127,18 +127,9 @@ class Store:
         query = "INSERT OR REPLACE INTO answers SELECT key, ?, ? FROM episodes WHERE key = ?"
         self.db.execute(query, (question, packing.encode(answer), episode))
 
-    def put_fact(self, name: str, value: float) -> None:
-        query = "INSERT INTO facts VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = ?2 WHERE value != ?2"
-        self.db.execute(query, (name, value))
-
     def size(self) -> int:
         total = 0
         for path in self.folder.glob(f"{database.FILE}*"):
             with suppress(FileNotFoundError):
                 total += path.stat().st_size
         return total
-
-
-def fact(db: sqlite3.Connection, name: str) -> float:
-    row = db.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
-    return float(row[0]) if row else 0.0

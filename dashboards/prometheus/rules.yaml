@@ -255,6 +255,30 @@ groups:
       description: Its guards are inconclusive or do not run. Run abs-otel doctor, which names the attributes.
       conversations_url: http://localhost:9464/conversations
       runbook_url: docs/alerts.md#absagenttelemetryunread
+  - alert: AbsConversationIdShared
+    expr: |-
+      (sum(increase(abs_conversations_sharing_id_total[1h])))
+      > 0
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: Several users share one conversation ID
+      description: Only bans are decided there. Have the app send an ID of its own for each conversation.
+      conversations_url: http://localhost:9464/conversations
+      runbook_url: docs/alerts.md#absconversationidshared
+  - alert: AbsStoreNearlyFull
+    expr: |-
+      (max(abs_store_size_bytes / abs_store_limit_bytes) or vector(0))
+      > 0.8
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: The store of abs-otel is near its size limit
+      description: Past it, conversations go before their age. Give it more room, or lower monitor.retention.age.
+      conversations_url: http://localhost:9464/
+      runbook_url: docs/alerts.md#absstorenearlyfull
   - alert: AbsKafkaRecordsLost
     expr: |-
       (max(abs_kafka_last_loss_timestamp_seconds) or vector(0))

@@ -108,6 +108,7 @@ def test_the_machines_fault_is_not_laid_on_a_record(tmp_path, monkeypatch, error
         with monkeypatch.context() as patch, pytest.raises(Refusal) as refused:
             patch.setattr(monitor.store.archive, "put_episodes", fail)
             monitor.send(turn("c", "delete_account"))
-        assert (refused.value.reason, stored_records(monitor.data_dir)) == ("store", [])
+        assert ("memory" if type(error) is MemoryError else "malformed") in str(refused.value)
+        assert (refused.value.reason in ("store", "overloaded"), stored_records(monitor.data_dir)) == (True, [])
         monitor.send(turn("c", "delete_account"))
         assert (monitor.verdicts(), monitor.count(counters.SET_ASIDE)) == ({("no-delete", "fail"): 1}, 0)

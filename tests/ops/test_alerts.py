@@ -228,6 +228,14 @@ CASES = {
         {series("abs_conversation_gaps_total", 'kind="unread"'): "0x9 1x99"},
         {9: None, 10: "AbsAgentTelemetryUnread"},
     ),
+    "a shared ID": (
+        {series("abs_conversations_sharing_id_total"): "0x9 1x99"},
+        {9: None, 10: "AbsConversationIdShared", 71: None},
+    ),
+    "a store that fills up": (
+        {series("abs_store_size_bytes"): "0+1x99", series("abs_store_limit_bytes"): "100x99"},
+        {80: None, 81: "AbsStoreNearlyFull"},
+    ),
     "records deleted by Kafka": (
         {series("abs_kafka_last_loss_timestamp_seconds"): "_x70 4200x99"},
         {70: "AbsKafkaRecordsLost", 131: None},

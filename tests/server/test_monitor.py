@@ -96,7 +96,6 @@ def test_traffic_with_no_id_or_content_gets_each_hint_once(tmp_path):
 def test_verdicts_flow_back_and_cause_no_loop(tmp_path):
     monitor = MonitorProcess(tmp_path, tmp_path / "refund.abs.yaml", "--idle-timeout=0.5", "--settle=0.1")
     project(tmp_path, more_config=f"results: {{otlp_endpoint: '{monitor.http_url}', log_failures: true}}")
-    monitor.popen["env"]["OTEL_BLRP_SCHEDULE_DELAY"] = "50"
     try:
         monitor.start()
         monitor.send(encode(records := turn("c", "delete_account")))
@@ -123,6 +122,8 @@ def test_verdicts_flow_back_and_cause_no_loop(tmp_path):
         ("--web", "taken", "another with --web"),
         ("--web", "nonsense", "HOST:PORT"),
         ("--web", "0.0.0.0:0", "--allow-open-access"),
+        ("--grpc", "0.0.0.0:0", "ABS_SEND_TOKEN"),
+        ("--http", "0.0.0.0:0", "ABS_SEND_TOKEN"),
         ("--data-dir", "refund.abs.yaml/data", "choose a writable folder"),
         ("--config-file", "missing.yaml", "missing.yaml"),
         ("--idle-timeout", "soon", "not a duration"),

@@ -1,6 +1,7 @@
 import gzip
 import sqlite3
 import subprocess
+import sys
 from collections import Counter
 from contextlib import closing
 
@@ -9,9 +10,10 @@ import pytest
 from abs_otel.engine import counters as counters
 from abs_otel.store import database
 from abs_otel.web.overview import scores
-from tests.faults.bench import bench, replayed
+from tests.faults.bench import bench, on_disk, replayed
 from tests.store.make_fixture import CONFIG, STORES
-from tests.support.monitor import MonitorProcess
+from tests.store.test_retention import expire
+from tests.support.monitor import MonitorProcess, stored_records
 from tests.support.spans import invoke, outcomes, project, turn
 
 
@@ -46,6 +48,39 @@ def test_a_store_of_each_released_format_opens_whole(tmp_path, version):
         }
     assert (set(live["open"].values()), live["waits for its root"]["no-delete"]) == ({"pass"}, "fail")
     assert {name: outcomes(each) for name, each in replayed(tmp_path).items()} == live
+
+
+@pytest.mark.parametrize("statement", ["CREATE INDEX episodes_passed", "CREATE TABLE results", "COMMIT"])
+def test_a_kill_half_way_through_a_migration_leaves_the_store_as_it_was(tmp_path, statement):
+    file = unpack(tmp_path, 1)
+    script = f"""if True:
+        import os, sqlite3
+        from abs_otel.store.migrations import migrate
+        db, seen = sqlite3.connect({str(file)!r}, isolation_level=None), []
+        db.execute("PRAGMA cache_size = 1")  # so that changes reach the file
+        db.set_trace_callback(lambda text: seen.append(text) or ("ALTER" in str(seen) and {statement!r} in text and os._exit(9)))
+        migrate(db)
+    """
+    with closing(sqlite3.connect(file)) as db:
+        before = list(db.iterdump())
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 9
+    with closing(sqlite3.connect(file)) as db:
+        assert (list(db.iterdump()), db.execute("PRAGMA user_version").fetchone()) == (before, (1,))
+    with bench(tmp_path, CONFIG) as monitor:
+        assert monitor.outcomes("failed")["no-delete"] == "fail"
+
+
+def test_a_store_of_format_1_is_replayed_as_it_is_and_once_migrated_is_erased_from_and_expires(tmp_path):
+    before = (file := unpack(tmp_path, 1)).read_bytes()
+    project(tmp_path, more_config=CONFIG)
+    assert (len(replayed(tmp_path)), file.read_bytes()) == (5, before)
+    assert invoke("forget", "unmatched", "--data-dir", file.parent).exit_code == 0
+    assert (b"unmatched" in on_disk(file.parent), len(replayed(tmp_path))) == (False, 4)
+    with bench(tmp_path, CONFIG) as monitor:
+        monitor.skip()
+        monitor.skip()
+        expire(monitor, 1, age="1s")
+        assert stored_records(file.parent) == []
 
 
 def test_a_newer_format_is_refused_and_left_as_it_is(tmp_path):

@@ -1,8 +1,10 @@
 """Redaction and erasure, down to the bytes on disk."""
 
+from random import Random
+
 from abs_otel.engine import counters as counters
 from tests.faults.bench import bench, on_disk, replayed
-from tests.support.spans import SESSION, calls, chat, hex_id, invoke, outcomes, says, turn, user
+from tests.support.spans import SESSION, calls, chat, hex_id, invoke, outcomes, says, span, turn, user
 
 REDACT = "redact: {presets: [email, card, phone], patterns: ['CUST-\\d+']}"
 BY_MAIL = SESSION.replace('#2046"', 'of bo@example.org"').replace('"2046"', '"bo@example.org"')
@@ -48,6 +50,47 @@ def test_forget_erases_one_conversation_beside_a_running_monitor_and_spares_its_
     }
     again = invoke("forget", "ada-1815", "--data-dir", tmp_path / "data")
     assert (again.exit_code, "holds no conversation" in again.output) == (2, True)
+
+
+def test_a_forgotten_conversation_does_not_come_back_in_a_later_history(tmp_path):
+    earlier = [user("Refund order #4417, Lovelace"), says("Shall I?")]
+
+    def goes_on(trace, at):
+        return chat(trace, "1", [*earlier, user("Yes"), says("Done.")], "root", at), span(
+            trace, "root", at=at, conversation="ada"
+        )
+
+    with bench(tmp_path) as monitor:
+        monitor.send([chat("t", "1", earlier, "root", conversation="ada")])
+        assert invoke("forget", "ada", "--data-dir", monitor.data_dir).exit_code == 0
+        monitor.send([chat("t", "2", earlier, "root", 1), *turn("neighbour")])
+        monitor.send(goes_on("at once", 10))
+    with bench(tmp_path) as monitor:
+        for record in goes_on("whose ID comes last", 9000):
+            monitor.send([record])
+        monitor.skip()
+        assert (monitor.conversation("ada"), monitor.count(counters.FORGOTTEN)) == (None, 5)
+    assert (b"Lovelace" in on_disk(tmp_path / "data"), set(replayed(tmp_path))) == (False, {"neighbour"})
+    with bench(tmp_path) as monitor:
+        monitor.send(turn("ada", "delete_account", at=20_000))
+        assert monitor.outcomes("ada")["no-delete"] == "fail"
+
+
+def test_forget_leaves_nothing_in_pages_that_have_been_split_merged_and_freed(tmp_path):
+    chance, names = Random(1), [f"person-{n:04}-x" for n in range(400)]
+    with bench(tmp_path) as monitor:
+        for round in range(3):
+            for start in range(0, len(names), 20):
+                some = chance.sample(names, 20)
+                words = (f"Refund order #4417 of {name} {'.' * chance.randrange(150)}" for name in some)
+                monitor.send(
+                    [r for n, w in zip(some, words, strict=True) for r in turn(n, at=round * 999 + start, words=w)]
+                )
+            monitor.skip()
+        erased = [name for name in names[::4] if monitor.conversation(name)]
+        assert invoke("forget", *erased, "--data-dir", monitor.data_dir).exit_code == 0
+        stored = on_disk(monitor.data_dir)
+        assert ([name for name in erased if name.encode() in stored], names[1].encode() in stored) == ([], True)
 
 
 def test_forget_takes_the_address_of_one_episode_and_spares_the_others(tmp_path):

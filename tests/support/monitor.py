@@ -11,6 +11,7 @@ import grpc
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
+from abs_otel.spec import MonitorSettings
 from abs_otel.store.reader import Reader
 from tests.support.programs import free_port
 
@@ -119,5 +120,5 @@ def running_monitor(folder, sessions, *args, **options):
 def stored_records(data_dir):
     """Every record in a store's acknowledged requests, repeats included."""
     with closing(Reader(data_dir)) as reader:
-        batches = reader.batches(reader.snapshot().requests, 64, lambda _: None)
+        batches = reader.batches(reader.snapshot().requests, MonitorSettings(), lambda _: None)
         return [record for batch in batches for record in batch.records]

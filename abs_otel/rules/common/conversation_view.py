@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from abs_otel.language.certainty import Certainty
 from abs_otel.model import Conversation, Gap, Step, StepKind, Wait
 from abs_otel.rules.common.finding import WAITS, Finding, failed, undecided
@@ -16,7 +18,7 @@ from abs_otel.spec.variables import as_text
 JUDGED_APART = ("earlier_turns", "other_turns")
 """The kinds of gap whose steps are judged as conversations of their own."""
 
-_EARLIER = Gap("earlier_turns", "The conversation has no ID, so its earlier turns are only history.", EVERY_KIND)
+_EARLIER = Gap("earlier_turns", "The conversation's earlier turns are only history.", EVERY_KIND)
 
 
 class ConversationView(StepList):
@@ -43,6 +45,11 @@ class ConversationView(StepList):
     @cached_property
     def has_partial_steps(self) -> bool:
         return any(step.partial for step in self.steps)
+
+    @cached_property
+    def history(self) -> StepList:
+        """The earlier turns, which can satisfy a rule but break none."""
+        return StepList(replace(self.conversation, steps=self.conversation.context))
 
     def benefit_of_doubt(self, finding: Finding | None) -> Finding | None:
         """A milder finding, where real users or lossy telemetry may explain what looks like the agent's fault."""

@@ -57,6 +57,9 @@ def _users_turn(view: ConversationView, wanted: CompiledSelector) -> Finding | N
     if gap := view.hiding(frozenset(("assistant",)), last + 1):
         return undecided("gap", f"No `{wanted.words}`, but the user may have left a question unanswered. {gap.detail}")
     step = view.steps[last] if view.steps else None
+    if step is not None and _is_unfinished(view):
+        reason = f"No `{wanted.words}` so far, but the last turn had not ended: {view.describe(last)}."
+        return undecided("unfinished", reason, last)
     if step is None or step.actor != "assistant" or step.action not in COMMUNICATION:
         return None
     if step.partial:
@@ -66,6 +69,19 @@ def _users_turn(view: ConversationView, wanted: CompiledSelector) -> Finding | N
         reason = f"`{wanted.words}` never came, but it may have been the user's turn: last, {view.describe(last)}."
         return undecided("abandoned", reason, last)
     return None
+
+
+def _is_unfinished(view: ConversationView) -> bool:
+    """A call still waits for its result or its approval, or the span that holds the turn has not ended."""
+    last, reply = view.steps[-1], next((step.reply for step in reversed(view.steps) if step.actor != "tool"), 0)
+    for step in reversed(view.steps):
+        if step.action == "calls" and step.status == "requested" and step.reply == reply:
+            return True
+        if step.actor != "tool" and (step.action != "calls" or step.reply != reply):
+            break
+    # Where no turn has its root, the caller is not traced, and an answer is the only sign of the end.
+    has_answered = last.actor == "assistant" and last.action != "calls"
+    return not last.rooted and (not has_answered or any(step.rooted for step in view.steps))
 
 
 def already_supplied(

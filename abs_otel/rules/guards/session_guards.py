@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from abs_otel.model import Conversation, Match, Step, Verdict
-from abs_otel.policy import PolicyScope
+from abs_otel.policy import PolicyScope, Requirement
 from abs_otel.rules.common.conversation_view import Check, ConversationView
-from abs_otel.rules.common.finding import WAITS, Finding, prerequisite_failed
+from abs_otel.rules.common.finding import WAITS, Finding, prerequisite_failed, undecided
 from abs_otel.rules.common.judge_question import Ask
 from abs_otel.rules.common.named_rules import NamedRule, named_rules
 from abs_otel.rules.common.session_variables import session_variables
@@ -36,6 +36,7 @@ class Guard:
     gated: CompiledSelector | None = field(repr=False)  # the calls that a gate would put to it
     targets: tuple[str, ...]  # the tools and agents that it must be able to see
     judged: bool  # it needs an `Ask`
+    is_about_one_step: bool  # so it holds whoever the other steps are
     meaning: str = field(repr=False)
     blockers: tuple[str, ...] = field(repr=False)
     check: Check = field(repr=False)
@@ -77,9 +78,10 @@ class Guards:
 
     def fail_early(self, matches: list[Match], screening: Screening) -> bool:
         """Whether, with the new steps, a guard has a failure that need not wait for the end."""
+        is_shared = any(gap.kind == "shared_id" for gap in screening.view.conversation.gaps)
         for match in matches:
             for guard in self._sessions[match.session].guards:
-                if guard.screen and guard.screen(screening.view):
+                if guard.screen and (guard.is_about_one_step or not is_shared) and guard.screen(screening.view):
                     view = ConversationView(screening.view.conversation, sources=screening.sources)
                     found = TopicScope(match, view, self._summaries).judge(guard.check, guard.meaning, guard.judged)
                     if found.outcome == "fail" and found.wait != "close":
@@ -94,8 +96,11 @@ class Guards:
         topic = TopicScope(match, view, self._summaries)
         verdicts: list[Verdict] = []
         failures: set[str] = set()
+        shared = next((gap for gap in conversation.gaps if gap.kind == "shared_id"), None)
         for guard in self._sessions[match.session].guards:
             found = prerequisite_failed(guard.blockers, failures) if guard.blockers else None
+            if shared and not guard.is_about_one_step:
+                found = undecided("shared_id", f"It may rest on another user's steps. {shared.detail}")
             found = found or topic.judge(guard.check, guard.meaning, guard.judged)
             if found.outcome == "fail":
                 failures.add(guard.name)
@@ -181,6 +186,12 @@ def _wanted(rule: Rule, session: SessionView) -> list[CompiledSelector]:
     return [session.selector(selector) for selector in rule.selectors()]
 
 
+def _is_about_one_step(rule: Rule, session: SessionView) -> bool:
+    if isinstance(rule, rules.Require):
+        return not Requirement(rule, session.selector(rule.match).kinds, session.policy).reads_history
+    return isinstance(rule, rules.Never) or (isinstance(rule, rules.Count) and rule.max == 0)
+
+
 def _guard(
     entry: NamedRule, blockers: tuple[str, ...], session: SessionView, owner: Session, settings: SessionSettings
 ) -> Guard:
@@ -205,6 +216,7 @@ def _guard(
         enforce=gated is not None and enforcement.enforcement(entry, owner, settings),
         targets=tuple(dict.fromkeys(named)),
         judged=any(isinstance(child, rules.Judged) for child in inner),
+        is_about_one_step=_is_about_one_step(rule, session),
         meaning=entry.meaning,
         blockers=blockers,
         check=(check := compile_rule(rule, session, entry.behavior)),

@@ -78,7 +78,7 @@ class TopicScope:
     def _other_work(self, meaning: str) -> Iterator[tuple[int, str]]:
         """The calls that only another session asks for, and that it still lacked when this one became the topic."""
         match, conversation = self._match, self._view.conversation
-        history = [] if conversation.identified else conversation.context
+        history = conversation.context
         whole = ConversationView(
             Conversation("", history + conversation.steps, offered_tools=conversation.offered_tools)
         )

@@ -4,6 +4,8 @@ They read the same bytes as the official classes, but leave text, attributes and
 or runaway nesting in one span cannot fail its request, and an attribute that repeats is parsed only once.
 """
 
+from collections.abc import Container
+
 from abs_otel.protobuf_classes import parsers
 
 # Traces and logs have the same envelope.
@@ -55,6 +57,18 @@ def without_unread_fields(signal: str, body: bytes) -> bytes:
     request = _parse_kept("SpanRequest" if signal == "traces" else "LogRequest")(body)
     request.DiscardUnknownFields()
     return bytes(request.SerializeToString())
+
+
+def without_traces(signal: str, body: bytes, trace_ids: Container[str]) -> bytes:
+    """Empty if no record is left."""
+    request = (parse_traces if signal == "traces" else parse_logs)(body)
+    for group in request.groups:
+        for scoped in (*group.scopes, *group.old_scopes):
+            for at in range(len(scoped.records) - 1, -1, -1):
+                if scoped.records[at].trace_id.hex() in trace_ids:
+                    del scoped.records[at]
+    left = [group for group in request.groups if any(each.records for each in (*group.scopes, *group.old_scopes))]
+    return bytes(type(request)(groups=left).SerializeToString())
 
 
 parse_attribute = _parser("Attribute")

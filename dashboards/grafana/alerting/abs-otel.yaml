@@ -601,6 +601,82 @@ groups:
     - datasourceUid: abs-otel-prometheus
       model:
         expr: |-
+          (sum(increase(abs_conversations_sharing_id_total[1h])))
+          > 0
+        instant: true
+        range: false
+        refId: A
+      refId: A
+      relativeTimeRange:
+        from: 600
+        to: 0
+    - datasourceUid: __expr__
+      model:
+        expression: is_number($A)
+        type: math
+        datasource:
+          type: __expr__
+          uid: __expr__
+        refId: B
+      refId: B
+      relativeTimeRange:
+        from: 0
+        to: 0
+    execErrState: Error
+    for: 0s
+    noDataState: OK
+    title: AbsConversationIdShared
+    annotations:
+      summary: Several users share one conversation ID
+      description: Only bans are decided there. Have the app send an ID of its own for each conversation.
+      conversations_url: http://localhost:9464/conversations
+      runbook_url: docs/alerts.md#absconversationidshared
+    labels:
+      severity: warning
+    uid: AbsConversationIdShared
+  - condition: B
+    data:
+    - datasourceUid: abs-otel-prometheus
+      model:
+        expr: |-
+          (max(abs_store_size_bytes / abs_store_limit_bytes) or vector(0))
+          > 0.8
+        instant: true
+        range: false
+        refId: A
+      refId: A
+      relativeTimeRange:
+        from: 600
+        to: 0
+    - datasourceUid: __expr__
+      model:
+        expression: is_number($A)
+        type: math
+        datasource:
+          type: __expr__
+          uid: __expr__
+        refId: B
+      refId: B
+      relativeTimeRange:
+        from: 0
+        to: 0
+    execErrState: Error
+    for: 0s
+    noDataState: OK
+    title: AbsStoreNearlyFull
+    annotations:
+      summary: The store of abs-otel is near its size limit
+      description: Past it, conversations go before their age. Give it more room, or lower monitor.retention.age.
+      conversations_url: http://localhost:9464/
+      runbook_url: docs/alerts.md#absstorenearlyfull
+    labels:
+      severity: warning
+    uid: AbsStoreNearlyFull
+  - condition: B
+    data:
+    - datasourceUid: abs-otel-prometheus
+      model:
+        expr: |-
           (max(abs_kafka_last_loss_timestamp_seconds) or vector(0))
           > 0 > time() - 3600
         instant: true
