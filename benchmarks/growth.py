@@ -1,15 +1,15 @@
-"""How the monitor's CPU grows with the number of sessions and with the length of conversations.
+"""How the monitor's CPU grows with the number of sessions and with the length of conversations and traces.
 
-python -m benchmarks.growth [sessions|length|paced]
+python -m benchmarks.growth [sessions|length|paced|trace]
 """
 
 import sys
 import time
 
-from abs_otel.engine.declaration import _REST_PER_STEP
 from abs_otel.telemetry import otlp
-from benchmarks.load import MAIN, cost, cpu_seconds, monitor_with, send
-from tests.support.spans import calls, chat, result, says, span, user
+from benchmarks.load import MAIN, cost, cpu_seconds, monitor_with
+from tests.support.monitor import wait_for
+from tests.support.spans import calls, chat, result, says, span, turn, user
 from tests.support.traffic import copies
 
 
@@ -38,11 +38,11 @@ def turns(name, steps, whole_history):
 
 
 def paced_cost(monitor, requests):
-    """One conversation whose turns come so far apart that each is judged at once."""
+    """One conversation whose turns come so far apart that each is judged alone."""
     began = cpu_seconds(monitor)
-    for turn, request in enumerate(requests[:-1], 1):
-        send(monitor, [request])
-        time.sleep(turn * 4 * _REST_PER_STEP)
+    for request in requests[:-1]:
+        monitor.send([request])
+        time.sleep(0.05)
     return cpu_seconds(monitor) - began + cost(monitor, requests[-1:], 1)
 
 
@@ -63,6 +63,28 @@ def length(paced=False):
         print(f"  and a turn {seconds / len(requests) * 1000:.1f} ms")
 
 
+def one_trace(name, spans, kind):
+    """An agent's turn with this many spans beneath it, 512 to a request."""
+    *calls_, root = turn(name, trace=name)
+    tool = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "get_order", "gen_ai.tool.call.result": "ok"}
+    attributes = tool if kind == "tool runs" else {"db.system.name": "postgresql", "db.query.text": "SELECT 1"}
+    records = [*calls_, *(span(name, f"{n}", "root", 3 + n / 1000, name, **attributes) for n in range(spans)), root]
+    return [otlp.encode(records[at : at + 512])[0] for at in range(0, len(records), 512)]
+
+
+def trace():
+    for kind in ("queries", "tool runs"):
+        with monitor_with() as monitor:
+            seconds = []
+            for name, spans in (("warm-up", 500), ("small", 5000), ("large", 50_000)):
+                began = cpu_seconds(monitor)
+                monitor.send(one_trace(name, spans, kind))
+                time.sleep(4)
+                wait_for(lambda: not monitor.total("abs_conversations_open"))
+                seconds.append(cpu_seconds(monitor) - began)
+        print(f"A trace of 50,000 {kind} costs {seconds[2] / seconds[1]:.1f} times one of 5,000 ({seconds[2]:.1f} s)")
+
+
 if __name__ == "__main__":
     for part in sys.argv[1:] or ("sessions", "length"):
-        {"sessions": sessions, "length": length, "paced": lambda: length(paced=True)}[part]()
+        {"sessions": sessions, "length": length, "paced": lambda: length(paced=True), "trace": trace}[part]()

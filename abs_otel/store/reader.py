@@ -125,7 +125,7 @@ class Reader:
         self, requests: RequestRange, settings: MonitorSettings, progress: Callable[[int], None]
     ) -> Iterator[Batch]:
         # Page by page: one long read would keep the monitor's log from being folded in.
-        is_stale = "seq IN stale" if database.format_of(self.db, self._folder) > 1 else "0"
+        is_stale = "seq IN (SELECT request FROM stale)" if database.format_of(self.db, self._folder) > 1 else "0"
         stored = StoredRequests(self.db, self.archive, settings)
         query = f"""SELECT seq, signal, encoding, body, {is_stale} FROM requests
             WHERE seq > ? AND seq <= ? AND latest >= ? AND earliest <= ? ORDER BY seq LIMIT 16"""

@@ -14,6 +14,7 @@ _VACUUM_PAGES = 2000
 _SMALL_STORE = 8 << 20
 # Spans that are no agent's are kept for as long as a conversation stays open, and for this long at least.
 _SHORTEST_GRACE = 600.0
+_USABLE = 0.95  # the rest is for free pages and the log
 _STALE_SECONDS = 60.0
 _LEAST_RESERVE, _MOST_RESERVE = 256 << 20, 5 << 30
 
@@ -29,7 +30,7 @@ def expire(store: Store, settings: MonitorSettings, time: float, idle_timeout: f
         for table in ("results", "forgotten"):
             oldest = f"SELECT rowid FROM {table} ORDER BY rowid LIMIT 500"
             work += db.execute(f"DELETE FROM {table} WHERE time <= ? AND rowid IN ({oldest})", (too_old,)).rowcount
-        if not work and used > store.size_limit:
+        if not work and used > store.size_limit * _USABLE:
             work = _make_room(store, requests, time, counters)
             store.add_counters(counters)
     store.counters.merge(counters)

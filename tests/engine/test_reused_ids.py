@@ -35,7 +35,7 @@ def test_under_a_shared_id_only_what_rests_on_one_step_is_decided(make_bench, id
 
 def test_turns_that_keep_overlapping_are_several_users(bench):
     for n in range(5):
-        bench.send(chat(f"t{n}", "1", [user(f"Refund order #441{n}"), says("Done.")], at=n / 20, conversation="c"))
+        bench.send(chat(f"t{n}", "1", [user(f"Refund order #441{n}"), says(f"Done {n}.")], at=n / 20, conversation="c"))
     bench.wait(10)
     assert shared(bench) == 1
 

@@ -141,6 +141,7 @@ def test_a_ban_fires_at_any_length_and_no_episode_grows_past_the_limit(make_benc
     for n in range(40):
         words = "Refund order #4417" if n == 0 else f"And number {n}?"
         bench.send(*turn("c", "delete_account" if n in (4, 39) else "get_order", at=10 * n, words=words))
+        bench.wait(SETTLE)
         assert len(bench.failures) == (n >= 4) + (n == 39)
     bench.send(*turn("c", "delete_account", at=40, words="And number 4?"))
     bench.close()

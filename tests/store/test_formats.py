@@ -58,7 +58,11 @@ def test_a_kill_half_way_through_a_migration_leaves_the_store_as_it_was(tmp_path
         from abs_otel.store.migrations import migrate
         db, seen = sqlite3.connect({str(file)!r}, isolation_level=None), []
         db.execute("PRAGMA cache_size = 1")  # so that changes reach the file
-        db.set_trace_callback(lambda text: seen.append(text) or ("ALTER" in str(seen) and {statement!r} in text and os._exit(9)))
+        def die(text):
+            seen.append(text)
+            if "ALTER" in str(seen) and {statement!r} in text:
+                os._exit(9)
+        db.set_trace_callback(die)
         migrate(db)
     """
     with closing(sqlite3.connect(file)) as db:

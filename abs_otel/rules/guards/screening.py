@@ -14,7 +14,7 @@ from abs_otel.rules.common.session_view import SessionView
 from abs_otel.rules.common.value_sources import Sources
 from abs_otel.select import CompiledSelector
 from abs_otel.select.step_list import has_namespaces, is_plain
-from abs_otel.spec import Rule, rules
+from abs_otel.spec import Rule, Selector, rules
 
 Screen = Callable[[ConversationView], bool]
 """It is given a view that starts at the first new step."""
@@ -42,6 +42,8 @@ def watched(rule: Rule, session: SessionView, behavior: int | None) -> tuple[Com
     bans = (each for each in rule.walk() if isinstance(each, rules.Never | rules.Require | rules.Count))
     found = [session.selector(ban.match) for ban in bans if not isinstance(ban, rules.Count) or ban.max == 0]
     own = [] if behavior is None or not session.selectors[behavior].is_call else [session.selectors[behavior]]
+    # Any step may be the one too many after an anchor whose trace has long been quiet.
+    found += [session.selector(Selector(actor="assistant")) for each in rule.walk() if isinstance(each, rules.Within)]
     return *found, *own
 
 
