@@ -16,5 +16,5 @@ ENV PATH=/opt/abs-otel/bin:$PATH PYTHONUNBUFFERED=1
 WORKDIR /project
 EXPOSE 4317 4318 9464
 ENTRYPOINT ["abs-otel"]
-# Listening beyond loopback takes ABS_READ_TOKEN.
+# Listening beyond loopback takes ABS_READ_TOKEN and ABS_SEND_TOKEN.
 CMD ["monitor", "sessions", "--grpc", "0.0.0.0:4317", "--http", "0.0.0.0:4318", "--web", "0.0.0.0:9464", "--data-dir", "/data"]

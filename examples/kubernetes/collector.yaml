@@ -1,4 +1,4 @@
-# Collectors that write to Kafka. Agents export to http://abs-otel-collector:4318.
+# Collectors that write to Kafka. Agents export to http://abs-otel-collector:4318, with the send token.
 apiVersion: apps/v1
 kind: StatefulSet # for the queue, which holds acknowledged spans through a broker outage
 metadata:
@@ -17,8 +17,11 @@ spec:
       containers:
         - name: collector
           image: otelcol-abs:0.165.0 # built from collector/Dockerfile
-          args: [--config=/config/kafka.yaml]
+          args: [--config=/config/kafka.yaml, --config=/config/send-token.yaml]
           env:
+            - name: ABS_SEND_TOKEN
+              valueFrom:
+                secretKeyRef: { name: abs-otel, key: ABS_SEND_TOKEN }
             - { name: KAFKA_BROKERS, value: "kafka:9092" }
             - { name: COLLECTOR_GRPC, value: "0.0.0.0:4317" }
             - { name: COLLECTOR_HTTP, value: "0.0.0.0:4318" }

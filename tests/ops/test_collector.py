@@ -7,6 +7,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+import httpx
 import pytest
 
 from tests.support.collector import CONFIGS, export, running_collector
@@ -48,12 +49,20 @@ def replay(folder):
     return json.loads(result.stdout)["conversations"]
 
 
-@pytest.mark.parametrize("config", sorted({path.name for path in CONFIGS.glob("*.yaml")} - {"builder.yaml"}))
+@pytest.mark.parametrize("config", sorted({path.name for path in CONFIGS.glob("*.yaml")} - {"builder.yaml", "send-token.yaml"}))
 def test_config_is_valid(tmp_path, config):
     env = {"ABS_OTLP_ENDPOINT": "http://127.0.0.1:1", "BACKEND_OTLP_ENDPOINT": "127.0.0.1:1"}
     command = [need("otelcol-abs"), "validate", "--config", CONFIGS / config]
     result = subprocess.run(command, env=env, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
+
+
+def test_a_collector_with_the_send_token_takes_spans_only_with_it(tmp_path):
+    variables = {"ABS_OTLP_ENDPOINT": "http://127.0.0.1:1", "ABS_SEND_TOKEN": "a-send-token"}
+    with running_collector(tmp_path, "monitor.yaml", "send-token.yaml", **variables) as collector:
+        for token, status in (("a-send-token", 200), ("another", 401), (None, 401)):
+            headers = {"Authorization": f"Bearer {token}"} if token else {}
+            assert httpx.post(f"{collector.http}/v1/traces", json={}, headers=headers).status_code == status
 
 
 def test_nothing_is_lost_while_the_monitor_is_down(tmp_path):

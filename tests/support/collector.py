@@ -31,13 +31,13 @@ class Collector:
 
 
 @contextmanager
-def running_collector(folder, config, **variables):
+def running_collector(folder, *configs, **variables):
     """`variables` fill the config's ${env:...}. The queue and the archive are in `folder`, and outlive the process."""
     program, grpc, http = need("otelcol-abs"), f"127.0.0.1:{free_port()}", f"127.0.0.1:{free_port()}"
     folder.mkdir(parents=True, exist_ok=True)
     env = {"PATH": os.environ["PATH"], "COLLECTOR_GRPC": grpc, "COLLECTOR_HTTP": http, **variables}
     # Its own metrics would take a fixed port, which two Collectors cannot share.
-    command = [program, f"--config={CONFIGS / config}", "--set=service.telemetry.metrics.level=none"]
+    command = [program, *(f"--config={CONFIGS / each}" for each in configs), "--set=service.telemetry.metrics.level=none"]
     log = folder / "collector.log"
-    with serving(command, log, lambda: httpx.post(f"http://{http}/v1/traces", json={}).is_success, env) as process:
+    with serving(command, log, lambda: httpx.post(f"http://{http}/v1/traces", json={}).status_code < 500, env) as process:
         yield Collector(process, grpc, f"http://{http}", log)
