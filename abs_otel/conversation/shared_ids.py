@@ -38,7 +38,9 @@ class Openings(Struct, frozen=True, gc=False):
         is_same_agent = (call.agent, call.tools) == (first.agent, first.tools) and (
             call.tools or call.system == first.system
         )
-        if call.compacted or not is_same_agent or parts == first.input:
+        # A window on a longer history starts within a turn, and not with the app's greeting.
+        is_window = parts[:asked] != (first.input or ())[:asked]
+        if call.compacted or is_window or not is_same_agent or parts == first.input:
             return self
         overlaps = previous is not None and opening.opened < previous.end
         return replace(self, restarts=self.restarts + 1, overlaps=self.overlaps + overlaps)

@@ -28,6 +28,7 @@ class Backlog:
         """`lag` says how long the oldest accepted request has been waiting."""
         self._limits, self._on_overload, self._lag = limits, on_overload, lag
         self.backlog = 0
+        self.uploads: dict[int, int] = {}  # the part of it that is in each body that is still arriving
         self.refusals: dict[str, int] = dict.fromkeys(get_args(Reason), 0)
 
     @property
@@ -42,11 +43,16 @@ class Backlog:
 
     def check_room(self, own: int = 0) -> None:
         """A request that has the backlog to itself always has room."""
-        if self.backlog > max(own, self.limits.backlog):
+        if self.backlog > max(own, self.limits.backlog) and not self._is_furthest(own):
             raise self.overloaded("backlog")
         # Few bytes can be much work, and a sender that times out learns nothing.
         if self._lag() > self.limits.backlog_wait:
             raise self.overloaded("backlog_wait")
+
+    def _is_furthest(self, own: int) -> bool:
+        """That body may finish. Otherwise many large ones could keep each other out for ever."""
+        sizes = self.uploads.values()
+        return own >= max(sizes, default=own + 1) and self.backlog - sum(sizes) + own <= self.limits.backlog
 
     def overloaded(self, limit: str) -> Refusal:
         self._on_overload()

@@ -52,6 +52,7 @@ async def body_of(request: web.BaseRequest, waiting: Backlog) -> AsyncIterator[b
                     chunks.append(chunk)
                     size += len(chunk)
                     waiting.backlog += len(chunk)
+                    waiting.uploads[id(request)] = size
                     waiting.check_room(size)
                     if size > limits.request_size:
                         raise too_large(limits)
@@ -59,6 +60,8 @@ async def body_of(request: web.BaseRequest, waiting: Backlog) -> AsyncIterator[b
             raise too_slow() from None
         except (web.RequestPayloadError, ConnectionError):
             raise Refusal("undecodable", "the body was cut short or badly framed") from None
+        finally:
+            waiting.uploads.pop(id(request), None)
         body = b"".join(chunks)
         chunks.clear()
         yield body

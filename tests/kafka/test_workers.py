@@ -114,7 +114,7 @@ def test_what_cannot_be_used_goes_to_the_dead_letters_and_stalls_nothing(deploy,
     group.send(turn("after"))
     assert {each["conversation"] for each in group.wait_until_closed(1)} == {"after"}
     letters = [(dict(each.headers())["reason"], each.value()) for each in broker.read(f"{group.group}.dead-letters")]
-    assert sorted(letters) == [(b"undecodable", b"\xff not OTLP")] * 2 + [(b"unkeyed", body_of(turn("no key")))]
+    assert sorted(letters) == [(b"undecodable", b"")] * 2 + [(b"unkeyed", b"")], "a body could hold a card's number"
     assert worker.total("abs_requests_rejected_total") == 3
     assert "partition_traces_by_id" in worker.log
 

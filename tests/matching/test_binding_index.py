@@ -106,8 +106,8 @@ def test_earlier_turns_open_a_trace_without_an_id():
     assert match(WORDED, conversation("Yes", context=context, identified=False))["Refund"].topic_changed_at == 0
 
 
-def test_a_new_episode_is_matched_afresh():
-    assert list(match(WORDED, conversation("Where is it?", context=[user("I want a refund")]))) == ["Status"]
+def test_a_new_episode_keeps_the_session_that_its_history_chose():
+    assert list(match(WORDED, conversation("Where is it?", context=[user("I want a refund")]))) == ["Refund", "Status"]
 
 
 def test_each_pattern_keeps_its_own_flags():

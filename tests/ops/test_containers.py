@@ -71,7 +71,7 @@ def test_the_kubernetes_manifests_are_valid_and_their_commands_parse():
     for name in ("worker", "web"):
         options = parse(containers[name]["args"])
         assert options["web"].port == containers[name]["ports"][0]["containerPort"]
-    config = (ROOT / "collector/kafka.yaml").read_text()
+    config = "".join((ROOT / "collector" / Path(flag).name).read_text() for flag in containers["collector"]["args"])
     assert [each["name"] for each in containers["collector"]["env"] if f"env:{each['name']}" not in config] == []
 
 

@@ -140,8 +140,8 @@ def test_only_a_gap_that_could_change_the_verdict_does(rule, steps, missing, out
     assert brief(verdict(rule, steps, gaps=[missing])) == outcome
 
 
-@pytest.mark.parametrize(("rule", "outcome"), [(NEVER_ASKS, "gap"), (LOOK_PAY, "gap"), (NEVER_PAY, "fail")])
-def test_earlier_turns_undecide_what_rests_on_absence(rule, outcome):
+@pytest.mark.parametrize(("rule", "outcome"), [(NEVER_ASKS, "pass"), (LOOK_PAY, "gap"), (NEVER_PAY, "fail")])
+def test_earlier_turns_undecide_what_is_wanted_and_no_ban_that_they_keep(rule, outcome):
     assert brief(verdict(rule, [HI, PAY, NEWS], context=[HI, NEWS])) == outcome
 
 
