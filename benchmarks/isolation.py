@@ -44,7 +44,7 @@ def main():
         sending.result()
         assert monitor.total("abs_verdicts_total", type="never", verdict="fail") == len(alerted) + 1
         print(
-            f"{len(alerted)} probes: acknowledged within {max(acknowledged):.2f} s, in /metrics within {max(alerted):.2f} s"
+            f"{len(alerted)} probes: answered within {max(acknowledged):.2f} s, in /metrics within {max(alerted):.2f} s"
         )
         print(
             f"The monitor took {cpu_seconds(monitor):.0f} CPU seconds and at most {megabytes(monitor, 'VmHWM'):.0f} MB"

@@ -111,9 +111,7 @@ def account(monitor, operator, rows, total):
         name for name, own in stored.items() if own["Orders", f"never calls {BANNED}"] == "fail"
     } == offenders & stored.keys()
     print(f"{total:,} conversations: {len(stored):,} stored, {expired:,.0f} expired and {len(erased)} erased")
-    print(
-        f"{len(offenders):,} broke the ban, {counted:,.0f} were counted, and {len(offenders & stored.keys()):,} are kept"
-    )
+    print(f"{len(offenders):,} broke the ban, {counted:,.0f} were counted, {len(offenders & stored.keys()):,} are kept")
 
 
 def main():

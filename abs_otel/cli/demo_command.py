@@ -24,12 +24,15 @@ from abs_otel.urls import check_url
 @serving_options.web_option
 @click.option("--data-dir", type=click.Path(path_type=Path), help="Where the store is. Default: a temporary folder.")
 @serving_options.timing_options(idle_timeout="3s", settle="500ms")
-def command(once: bool, send_to: str | None, data_dir: Path | None, **rest: Any) -> None:
+@serving_options.access_options
+def command(once: bool, send_to: str | None, data_dir: Path | None, access: Access, **rest: Any) -> None:
     """Start a monitor and a scripted support agent, and watch good and bad conversations being judged."""
     serving_options.start_logging(logging.WARNING)
+    if access.tls:
+        raise click.UsageError("the demo's agent does not speak TLS; leave out the --tls flags")
     if send_to:
-        asyncio.run(send_only(check_url(send_to, "--send-to", "http://127.0.0.1:4318"), once))
+        asyncio.run(send_only(check_url(send_to, "--send-to", "http://127.0.0.1:4318"), once, access.send_token))
         return
     with TemporaryDirectory(prefix="abs-otel-demo-") as scratch:
-        options = Options(PROJECT, PROJECT / "abs.config.yaml", data_dir or Path(scratch), access=Access(), **rest)
+        options = Options(PROJECT, PROJECT / "abs.config.yaml", data_dir or Path(scratch), access=access, **rest)
         asyncio.run(show(options, once))

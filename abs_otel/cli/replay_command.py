@@ -8,11 +8,12 @@ import click
 from abs_otel.cli.shared_options import config_option, sessions_argument
 from abs_otel.cli.source_options import replaying, source_options, warn
 from abs_otel.replay.flips import flips
+from abs_otel.replay.marked_verdicts import MarkedVerdicts
 from abs_otel.replay.processes import cores
 from abs_otel.replay.report_formats import JsonReport, JunitReport, TableReport
 from abs_otel.replay.rulebook_files import load_rulebook
 from abs_otel.replay.stored_traffic import Selection
-from abs_otel.replay.totals import Totals, is_failure
+from abs_otel.replay.totals import SPLIT_KEYS, Totals, is_failure
 from abs_otel.reports.plain_text import plain
 from abs_otel.spec import load_config
 
@@ -35,6 +36,7 @@ from abs_otel.spec import load_config
     help="List the conversations whose verdicts these sessions would flip, and exit 1 if there are any.",
 )
 @click.option("--compare-config", type=click.Path(path_type=Path), help="The config of OTHER_SESSIONS, if it differs.")
+@click.option("--split", type=click.Choice(SPLIT_KEYS), multiple=True, help="Give failure rates by this. Repeatable.")
 @click.option("--jobs", type=click.IntRange(1), help="Processes for a large source. The default is one for each core.")
 @config_option
 def command(
@@ -46,6 +48,7 @@ def command(
     fail_on: str,
     compare: Path | None,
     compare_config: Path | None,
+    split: tuple[str, ...],
     jobs: int | None,
     config_file: Path | None,
 ) -> None:
@@ -59,12 +62,14 @@ def command(
     if comparing := bool(compare or compare_config):
         other_config = load_config(compare_config) if compare_config else config
         rulebooks.append(load_rulebook(compare or sessions, other_config, warn))
-    sides, flipped, strict = list(map(Totals, rulebooks)), 0, fail_on == "inconclusive"
+    sides, flipped, strict = [Totals(each, split) for each in rulebooks], 0, fail_on == "inconclusive"
     with replaying(sources, selection, config.monitor, jobs=jobs or cores()) as replay:
+        sides[0].summary.marks = (marked := MarkedVerdicts(sources)).summary
         report = _report(format_, strict, whole=bool(selection.conversations))
         for judgements in replay.judge(*rulebooks):
             for totals, judgement in zip(sides, judgements, strict=True):
                 totals.add(judgement)
+            marked.add(judgements[-1])
             if not comparing:
                 if not failed or any(is_failure(verdict, strict) for verdict in judgements[0].verdicts):
                     report.add(judgements[0], None)

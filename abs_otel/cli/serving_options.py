@@ -80,6 +80,7 @@ def access_options(command: Command) -> Command:
 
     @click.option("--send-token-file", type=_FILE, help="The token that senders need. Or set ABS_SEND_TOKEN.")
     @click.option("--read-token-file", type=_FILE, help="The token for pages and /metrics. Or set ABS_READ_TOKEN.")
+    @click.option("--mark-token-file", type=_FILE, help="The token for marking failures. Or set ABS_MARK_TOKEN.")
     @click.option("--allow-open-access", is_flag=True, help="Serve and receive beyond loopback with no token.")
     @click.option("--tls-cert", type=_FILE, help="A PEM certificate chain: every port then speaks TLS.")
     @click.option("--tls-key", type=_FILE, help="Its key.")
@@ -94,7 +95,10 @@ def access_options(command: Command) -> Command:
             _token(values.pop("read_token_file"), "ABS_READ_TOKEN"),
             Tls(certificate, key, client_ca) if certificate else None,
             values.pop("allow_open_access"),
+            _token(values.pop("mark_token_file"), "ABS_MARK_TOKEN"),
         )
+        if access.mark_token and access.mark_token in (access.read_token, access.send_token):
+            raise InputError("the mark token must differ from the read token and the send token")
         _allow_many_connections()
         return command(access=access, **values)
 

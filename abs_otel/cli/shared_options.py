@@ -27,6 +27,7 @@ class Parsed(click.ParamType[Any]):
 
 DURATION = Parsed("duration", parse_duration)
 MOMENT = Parsed("time", lambda text: parse_moment(text, time.time()))
+END = Parsed("time", lambda text: parse_moment(text, time.time(), is_end=True))
 
 
 def _either_place(ctx: click.Context, _: click.Parameter, value: Path | None) -> Path | None:

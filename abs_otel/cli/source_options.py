@@ -9,7 +9,7 @@ import click
 from rich.console import Console
 from rich.progress import DownloadColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from abs_otel.cli.shared_options import MOMENT, need_kafka
+from abs_otel.cli.shared_options import END, MOMENT, need_kafka
 from abs_otel.replay.stored_traffic import Replay, Selection, Watch, scratch_replay
 from abs_otel.reports.plain_text import plain
 from abs_otel.spec import MonitorSettings
@@ -22,7 +22,7 @@ def source_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
     @click.option("--since", type=MOMENT, help="Leave out conversations that ended before this: 2026-12-01, 7d.")
-    @click.option("--until", type=MOMENT, help="Leave out what began after this.")
+    @click.option("--until", type=END, help="Leave out what began after this. A date takes in its whole day.")
     @click.option(
         "--conversation", "conversations", metavar="ID", multiple=True, help="Only this ID or address. Repeatable."
     )

@@ -21,7 +21,7 @@ from abs_otel.spec import Config, FileLocation, MonitorSettings, Problem, Sessio
 from abs_otel.spec.config_checks import config_problems
 from abs_otel.spec.loading import collect_config, collect_sessions, rows_for
 from abs_otel.spec.problems import in_order
-from abs_otel.spec.sessions import with_policies
+from abs_otel.spec.sessions import with_policies, with_run_settings
 from abs_otel.spec.variable_checks import unbound_variables
 from abs_otel.spec.variables import supplied
 from abs_otel.units import counted
@@ -45,6 +45,7 @@ def command(
     # A session that could not be read would also be reported as one that the config names in vain.
     sound, misfits = _sound(problems), config_problems(config, loaded)
     problems += [problem for problem in misfits if sound or not problem.warning]
+    config = config.model_copy(update={"monitor": with_run_settings(config.monitor, loaded)})
     problems += _variable_problems(loaded, config, variables, dataset)
 
     bindings: dict[str, dict[str, str]] = {}
@@ -52,8 +53,8 @@ def command(
     if _sound(problems) and (guards := _compiled(loaded, config.monitor, problems)):
         for session in loaded:
             click.echo("\n".join(map(plain, _listing(session, guards, config.monitor))) + "\n")
-            problems += _guard_warnings(session, guards, config.monitor)
-        bindings = _tell_apart(loaded, config, problems)
+            problems += () if session.run_settings else _guard_warnings(session, guards, config.monitor)
+        bindings = _tell_apart([each for each in loaded if not each.run_settings], config, problems)
         tests = [(test, session.policy) for session in loaded if session.policy for test in session.policy.tests]
         failed = [found for test, policy in tests if (found := list(policy_tests.failures(test, policy, guards)))]
         problems += chain.from_iterable(failed)
@@ -102,6 +103,9 @@ def _variable_problems(
 
 def _listing(session: Session, guards: Guards, settings: MonitorSettings) -> Iterator[str]:
     yield f"{session.name} ({session.location})"
+    if session.run_settings:
+        yield "  It is a test for `abs-otel run`, and the monitor leaves it out."
+        return
     if (applies_to := settings.of(session.name).applies_to) is not None:
         yield f"  applies to  {'all conversations' if applies_to == 'all' else 'conversations that fit its applies_to'}"
     elif chosen_model(settings.similarity.model) == "off":

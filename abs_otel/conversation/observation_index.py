@@ -139,6 +139,7 @@ class ObservationIndex:
             offered_tools=_named(earlier.offered_tools, tools | {self._handoffs.target(t, None) or "" for t in tools}),
             conventions=_named(earlier.conventions, {seen.convention for seen in observations}),
             tokens=_named(earlier.tokens, self.tokens),
+            releases=sorted({*earlier.releases, *(seen.release for seen in observations if seen.release)}),
             start=min(start, earlier.start) if earlier.end else start,
             end=max(earlier.end, *[seen.end for seen in observations]),
         )

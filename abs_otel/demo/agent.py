@@ -30,14 +30,17 @@ def text_message(role: str, text: str) -> Message:
 
 
 class Agent:
-    def __init__(self, endpoint: str | None, gated: bool = True) -> None:
+    def __init__(self, endpoint: str | None, gated: bool = True, token: str | None = None) -> None:
         """`endpoint` is the base URL of an OTLP/HTTP receiver. Without one, the spans go nowhere."""
-        self._provider = TracerProvider(ALWAYS_ON, Resource({"service.name": _SERVICE}), shutdown_on_exit=False)
+        self._provider = TracerProvider(
+            ALWAYS_ON, Resource({"service.name": _SERVICE, "service.version": "1.0"}), shutdown_on_exit=False
+        )
         self._tracer = self._provider.get_tracer("abs_otel.demo")
         config = PROJECT / "abs.config.yaml"
         self._gate = Gate(PROJECT, config=config, service=_SERVICE, tracer_provider=self._provider) if gated else None
         if endpoint:
-            exporter = OTLPSpanExporter(endpoint.rstrip("/").removesuffix("/v1/traces") + "/v1/traces")
+            url = endpoint.rstrip("/").removesuffix("/v1/traces") + "/v1/traces"
+            exporter = OTLPSpanExporter(url, headers={"authorization": f"Bearer {token}"} if token else None)
             self._provider.add_span_processor(BatchSpanProcessor(exporter, schedule_delay_millis=100))
 
     def close(self) -> None:

@@ -68,7 +68,7 @@ async def show(options: Options, once: bool) -> None:
         look = f"Pages: http://{monitor.web}/   Metrics: http://{monitor.web}/metrics"
         console.print(f"A scripted agent is sending spans to a monitor on {monitor.http}. It gets some things wrong.")
         console.print(f"Sessions and policy: {options.sessions}\n{look}\n")
-        agent = Agent(f"http://{monitor.http}")
+        agent = Agent(f"http://{monitor.http}", token=options.access.send_token)
         try:
             while played := await _play(agent, stop):
                 deadline = asyncio.get_running_loop().time() + options.timing.idle_timeout + _PATIENCE
@@ -90,10 +90,10 @@ async def show(options: Options, once: bool) -> None:
         )
 
 
-async def send_only(endpoint: str, once: bool) -> None:
+async def send_only(endpoint: str, once: bool, token: str | None) -> None:
     """Only the agent, for a monitor or a Collector that is running elsewhere."""
     stop = stop_signal()
-    with closing(Agent(endpoint)) as agent:
+    with closing(Agent(endpoint, token=token)) as agent:
         while played := await _play(agent, stop):
             print(f"Played {len(played)} conversations.", flush=True)
             if once or await _stops_within(stop, _BETWEEN_ROUNDS):

@@ -20,7 +20,7 @@ def set_provisional(
     """Keeps a judgement in its episode, with the time at which each verdict may be declared."""
     steps = judgement.conversation.steps
     counted, ignoring = _by_rule(episode.counted), bool(rulebook.settings.ignore_spans)
-    episode.provisional = []
+    episode.provisional, episode.digests = [], [rulebook.digest(match.session) for match in judgement.matches]
     for verdict in judgement.verdicts:
         awaits_judge = judging and (verdict.session, verdict.rule) in rulebook.judged
         if awaits_judge and not rulebook.is_sampled(episode.address):

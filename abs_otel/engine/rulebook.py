@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from abs_otel.conversation import handoff_target
+from abs_otel.engine.definitions import Definition
 from abs_otel.engine.scripted_runs import RUNNER_SERVICE
 from abs_otel.engine.token_values import TokenValues, restored, swapped
 from abs_otel.matching import Matcher, ModelLoader
@@ -28,6 +29,7 @@ class Judgement(Struct, gc=False):
 
 class Rulebook:
     def __init__(self, sessions: Sequence[Session], settings: MonitorSettings, load_model: ModelLoader) -> None:
+        sessions = [session for session in sessions if not session.run_settings]  # those are tests alone
         self.source = sessions, settings  # from which another process can make the same
         self.sessions = {session.name: session for session in sessions}
         self.settings = settings = with_policies(settings, sessions)
@@ -39,6 +41,8 @@ class Rulebook:
         self.fingerprint = hashlib.sha256((written := repr((sessions, settings))).encode()).hexdigest()[:12]
         self.token_values = TokenValues(written)
         self.may_fail_at_once = lru_cache(maxsize=4096)(self._may_fail_at_once)
+        self.definition = cache(lambda name: Definition.of(self.sessions[name], settings))
+        self.digest = cache(lambda name: self.definition(name).digest())
 
     def judge(self, conversation: Conversation, ask: Ask | None = None) -> Judgement:
         """The verdicts as if the conversation ended here."""

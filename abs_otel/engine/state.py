@@ -113,6 +113,8 @@ class Episode(Struct, array_like=True, gc=False):
     has_transcript: bool = False  # its last review ran every rule, and stored the steps
     is_full: bool = False  # later records of its ID go to another episode...
     earlier_words: list[str] | None = None  # ...which has the user's first messages here
+    release: tuple[str, ...] = ()
+    digests: list[str] = []  # for each match, of its session as it was when the verdicts were given
 
     @property
     def blocked(self) -> Counter[GuardName]:
@@ -147,7 +149,7 @@ class Episode(Struct, array_like=True, gc=False):
         words = next((each.content for each in steps if each.actor == "user" and isinstance(each.content, str)), "")
         self.opening, self.steps, self.matches = words[:_OPENING_LENGTH], len(steps), matches
         self.first_trace = steps[0].trace_id if steps else ""
-        self.gaps = sorted({gap.kind for gap in conversation.gaps})
+        self.gaps, self.release = sorted({gap.kind for gap in conversation.gaps}), conversation.release
 
     def reaches(self, start: int, end: int) -> bool:
         """Whether a record with its ID, from between these times, would belong to it."""

@@ -25,6 +25,7 @@ from abs_otel.service.reloader import Reloader
 from abs_otel.service.rule_status import RuleStatus
 from abs_otel.spec import Config
 from abs_otel.store import facts, packing, retention
+from abs_otel.store.catching_up import catch_up
 from abs_otel.store.writer import Store
 
 _CHECK_SECONDS = 5.0
@@ -43,7 +44,7 @@ async def follow(options: Options, brokers: Brokers, group: str) -> None:
     async with AsyncExitStack() as stack:
         store = stack.enter_context(closing(Store(options.data_dir)))
         follower = Follower(brokers, group, store, status := RuleStatus(rulebook, store.counters))
-        view = web_view(store.folder, status, reloader, "New verdicts do not show", follower.trouble)
+        view = web_view(store.folder, status, reloader, options.access, "New verdicts do not show", follower.trouble)
         metrics, routes = Metrics(None, reloader, store.size), stack.enter_context(view)
         metrics.store_limit(lambda: store.size_limit)
         # Ready even while Kafka is away: the evidence that it has is what an alert links to.
@@ -93,6 +94,7 @@ class Follower:
             if time.monotonic() > next_check:
                 partitions = self._assign(consumer, partitions)
                 more = retention.expire(self._store, self._status.rulebook.settings, time.time(), 0)
+                more |= catch_up(self._store, time.time())
                 next_check = time.monotonic() + (0 if more else _CHECK_SECONDS if partitions else 1)
             if records := consume(consumer, 500, 0.1):
                 self._copy(records)
@@ -117,6 +119,7 @@ class Follower:
     def _copy(self, records: list[Message]) -> None:
         store, counters = self._store, Counters()
         with store.transaction(time.time()):
+            store.keep_definitions(self._status.rulebook)
             for record in records:
                 partition, offset = record.partition(), record.offset() or 0
                 header = dict(record.headers() or ()).get(VIEW_HEADER)
@@ -136,8 +139,8 @@ class Follower:
         archive.time = view.time
         if conversation:
             episode.key = old.key if old else archive.new_key()
-            archive.put_episodes([episode])
             archive.put_transcript(episode, conversation)
+            archive.put_episodes([episode])
             self._link_traces(episode)
             updates.opened += episode.is_open
             updates.judged.append((episode, conversation))

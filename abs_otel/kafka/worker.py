@@ -61,6 +61,7 @@ async def serve(options: Options) -> None:
         service = Service(rulebook, config, options.timing, Counters(), None, options.judges)
         worker = Worker(options, stack.enter_context(closing(service)))
         metrics = Metrics(service.status, reloader, None)
+        metrics.families(service.releases.collect)
         metrics.refusals(lambda: {reason: service.counters.get(DEAD_LETTERS, reason).count for reason in REASONS})
         metrics.gauge("abs_backlog_seconds", "How far behind the verdicts are.", worker.lag_seconds)
         metrics.gauge("abs_kafka_lag_records", "Records that wait to be read.", lambda: worker.lag_records)

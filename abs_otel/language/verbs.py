@@ -16,6 +16,11 @@ def asks(text: str) -> Certainty:
     return _remembered(text, _sentence_asks) if len(text) <= _LONG else _read(text, _sentence_asks)
 
 
+def awaits_answer(text: str) -> bool:
+    """An offer of more help does not. In another language than English, any question does."""
+    return asks(text) >= MAYBE and (sentences.is_english(sentences.prose(text)) or any(map(text.count, "?？؟")))
+
+
 def informs(text: str) -> Certainty:
     return _remembered(text, _sentence_informs) if len(text) <= _LONG else _read(text, _sentence_informs)
 

@@ -37,6 +37,10 @@ GAP_DETAILS = {
 }
 GAP_KINDS = tuple(GAP_DETAILS)
 
+RELEASE_KEYS = ("service.version", "model", "prompt.version")
+"""What failure rates are split by."""
+_MOST_JOINED = 4
+
 
 class Step(Struct, omit_defaults=True, gc=False):
     """One entry of an ABS trace.
@@ -103,3 +107,10 @@ class Conversation(Struct, omit_defaults=True, gc=False):
     end: int = 0
     unread: list[str] = []  # spans and their attributes, with signs that no step accounts for
     tokens: list[str] = []  # all that redaction has put in it
+    releases: list[tuple[str, str, str]] = []  # as its records give them, in the order of RELEASE_KEYS
+
+    @property
+    def release(self) -> tuple[str, ...]:
+        """One text for each of RELEASE_KEYS. Several values are joined, as in a rollout or with two models."""
+        columns = (sorted(set(values) - {""}) for values in zip(*self.releases or [("", "", "")], strict=True))
+        return tuple(" + ".join(values[:_MOST_JOINED]) + " + …" * (len(values) > _MOST_JOINED) for values in columns)

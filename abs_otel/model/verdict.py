@@ -37,6 +37,11 @@ class Verdict(Struct, omit_defaults=True, gc=False):
         return [n for n in self.evidence if steps[n].action in ("calls", "hands_off") and not steps[n].stated]
 
     @property
+    def counts_in_rates(self) -> bool:
+        """Scripted runs break rules on purpose."""
+        return self.verdict in ("pass", "fail") and self.applied and self.matched_by != "run"
+
+    @property
     def standing(self) -> str:
         return standing(self.verdict, self.applied)
 

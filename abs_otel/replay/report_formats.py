@@ -19,9 +19,10 @@ from abs_otel.engine import Judgement
 from abs_otel.engine.addresses import address_of
 from abs_otel.model.verdict import standing
 from abs_otel.replay.totals import Totals, is_failure
-from abs_otel.reports.json_output import Flip, RuleSummary, Summary, describe
+from abs_otel.reports.json_output import Flip, MarkSummary, RuleSummary, Summary, describe
 from abs_otel.reports.junit_suite import JunitSuite
 from abs_otel.reports.plain_text import plain
+from abs_otel.reports.rates import Rate, percent
 from abs_otel.reports.transcript import COLOURS, excerpt, failure, numbered_line
 from abs_otel.units import counted
 
@@ -105,6 +106,10 @@ class TableReport:
                 calls += [str(rule.blocked or "")] * bool(summary.blocked)
                 table.add_row(Text(plain(rule.session)), Text(plain(rule.rule)), *cells, rate, *calls)
             self._console.print(table)
+        if any(rule.split for rule in summary.rules):
+            self._console.print(_split_table(totals))
+        if any(summary.marks.checked.values()):
+            self._console.print(Text("\n").join(map(Text, _marks(summary.marks))))
         if totals.codes:
             reasons = ", ".join(f"{count} {code}" for code, count in totals.codes.most_common())
             self._console.print(Text(f"Inconclusive: {reasons}."))
@@ -118,6 +123,30 @@ class TableReport:
         self._console.print(
             Text(f"{summary.conversations} conversation{'s' * (summary.conversations != 1)}: {counts_line}.")
         )
+
+
+def _split_table(totals: Totals) -> Table:
+    table = Table(box=box.SIMPLE_HEAD)
+    for heading in ("Session", "Rule", *totals.split):
+        table.add_column(heading, overflow="fold")
+    for heading in ("Failed", "Rate", "Likely (95%)"):
+        table.add_column(heading, justify="right")
+    for rule in totals.summary.rules:
+        for split in rule.split:
+            rate, values = Rate().plus(split.failed, split.passed), (each or "-" for each in split.values.values())
+            cells = rule.session, rule.rule, *values, rate.counts, percent(rate.share), rate.likely
+            table.add_row(*(Text(plain(cell)) for cell in cells))
+    return table
+
+
+def _marks(marks: MarkSummary) -> Iterator[str]:
+    for kind, name in (("false_alarm", "false alarm"), ("handled", "handled failure")):
+        changed = [each for each in marks.changed if each.mark == kind]
+        if checked := marks.checked[kind]:
+            yield f"Of {counted(checked, name)}, {len(changed):,} would no longer fail{':' if changed else '.'}"
+        for each in changed:
+            now, note = _words(each.verdict or "no verdict"), f"  ({each.note})" * bool(each.note)
+            yield plain(f"  {each.address}  {each.session}: {each.rule}  fail -> {now}{note}", 300)
 
 
 def _failures(judgement: Judgement) -> Iterator[Text]:

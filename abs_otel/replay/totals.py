@@ -4,11 +4,14 @@ from bisect import insort
 from collections import Counter
 
 from abs_otel.engine import Judgement, Rulebook
-from abs_otel.model import Verdict
-from abs_otel.reports.json_output import RuleSummary, Summary
+from abs_otel.model import RELEASE_KEYS, Verdict
+from abs_otel.reports.json_output import RuleSummary, Split, Summary
 from abs_otel.reports.plain_text import plain
+from abs_otel.units import format_moment
 
 _MOST_SERVICES = 5
+_TIME_LENGTHS = {"day": 10, "hour": 13}  # of an ISO time
+SPLIT_KEYS = (*RELEASE_KEYS, *_TIME_LENGTHS)
 
 
 def is_failure(verdict: Verdict, strict: bool) -> bool:
@@ -22,8 +25,9 @@ def is_check(verdict: Verdict, rulebook: Rulebook) -> bool:
 
 
 class Totals:
-    def __init__(self, rulebook: Rulebook) -> None:
-        self.summary = Summary()
+    def __init__(self, rulebook: Rulebook, split: tuple[str, ...] = ()) -> None:
+        self.summary, self.split = Summary(), tuple(dict.fromkeys(split))
+        self._splits: dict[tuple[str, ...], Split] = {}
         self.decided = False
         self._rulebook = rulebook
         self._rules: dict[tuple[str, str], RuleSummary] = {}
@@ -45,6 +49,8 @@ class Totals:
             for counts in (summary, self._rules[key]):
                 counts.verdicts[verdict.verdict] += 1
                 counts.applied[verdict.verdict] += verdict.applied
+            if self.split and verdict.verdict in ("pass", "fail") and verdict.applied:
+                self._add_to_split(judgement, verdict)
             self.decided |= verdict.verdict in ("pass", "fail") and is_check(verdict, self._rulebook)
             if verdict.verdict == "inconclusive":
                 self.codes[code := verdict.code or "other"] += 1
@@ -55,6 +61,16 @@ class Totals:
             summary.blocked += step.is_blocked_call
             for guard in self._rules.keys() & step.blocked_by if step.blocked_by else ():
                 self._rules[guard].blocked += 1
+
+    def _add_to_split(self, judgement: Judgement, verdict: Verdict) -> None:
+        conversation, rule = judgement.conversation, (verdict.session, verdict.rule)
+        known = dict(zip(RELEASE_KEYS, conversation.release, strict=True))
+        known |= {key: format_moment(conversation.start)[:length] for key, length in _TIME_LENGTHS.items()}
+        values = {key: known[key] for key in self.split}
+        if (split := self._splits.get(place := (*rule, *values.values()))) is None:
+            self._rules[rule].split.append(split := self._splits.setdefault(place, Split(values)))
+        split.passed += verdict.verdict == "pass"
+        split.failed += verdict.verdict == "fail"
 
     def warnings(self) -> list[str]:
         """One for each session or policy that had nothing to check, while others had."""

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from abs_otel.engine import Judgement
 from abs_otel.engine.addresses import address_of
-from abs_otel.model import MatchedBy, Outcome, Status, Step, Verdict
+from abs_otel.model import RELEASE_KEYS, MatchedBy, Outcome, Status, Step, Verdict
 from abs_otel.units import format_moment
 
 
@@ -82,6 +82,7 @@ class ConversationOutput(Struct):
     """One observed exchange with a user. Where it is not `identified`, its ID is that of its trace.
 
     `address` names this episode of the ID and no other. On a later episode of a reused ID, `id` is the address too.
+    `release` has its `service.version`, `model` and `prompt.version`, where spans give them.
     """
 
     id: str
@@ -95,17 +96,45 @@ class ConversationOutput(Struct):
     identified: bool
     start: str
     end: str
+    release: dict[str, str]
 
 
 def _no_verdicts() -> dict[Outcome, int]:
     return {"pass": 0, "fail": 0, "inconclusive": 0, "pending": 0}
 
 
+class Split(Struct):
+    """A rule's passes and failures where it applied, in the conversations that have these `values`."""
+
+    values: dict[str, str]
+    passed: int = 0
+    failed: int = 0
+
+
+class ChangedMark(Struct):
+    """A marked failure that is now judged otherwise. `verdict` is null if the rule gives none, or `not_applied`."""
+
+    address: str
+    session: str
+    rule: str
+    mark: str
+    note: str
+    verdict: str | None
+    reason: str
+
+
+class MarkSummary(Struct):
+    """The marks in the data dirs that were replayed: how many of each kind were `checked`, and which `changed`."""
+
+    checked: dict[str, int] = field(default_factory=lambda: {"handled": 0, "false_alarm": 0})
+    changed: list[ChangedMark] = []
+
+
 class RuleSummary(Struct):
     """One rule's verdicts, and those of them that `applied`.
 
     `blocked` counts the calls that it denied at a gate, and `would_block` those that ran and that it would have denied.
-    That is null for a rule that cannot be enforced.
+    That is null for a rule that cannot be enforced. `split` is filled by `--split`.
     """
 
     session: str
@@ -114,6 +143,7 @@ class RuleSummary(Struct):
     applied: dict[Outcome, int] = field(default_factory=_no_verdicts)
     blocked: int = 0
     would_block: int | None = None
+    split: list[Split] = []
 
 
 class Summary(Struct):
@@ -130,6 +160,7 @@ class Summary(Struct):
     applied: dict[Outcome, int] = field(default_factory=_no_verdicts)
     rules: list[RuleSummary] = []
     blocked: int = 0
+    marks: MarkSummary = field(default_factory=MarkSummary)
 
 
 class Flip(Struct):
@@ -179,6 +210,7 @@ def describe(judgement: Judgement) -> ConversationOutput:
         conversation.identified,
         format_moment(conversation.start),
         format_moment(conversation.end),
+        {key: value for key, value in zip(RELEASE_KEYS, conversation.release, strict=True) if value},
     )
 
 

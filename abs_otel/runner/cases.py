@@ -52,8 +52,10 @@ def plan(sessions: list[Session], options: RunOptions, config: Config, warn: Cal
             warn(f"The filter {options.filter} keeps none of the {len(rows)} rows of {session.name!r}.")
         elif not rows and (options.filter or options.dataset):
             warn(f"{session.name!r} has no rows to choose from, so it is played once.")
+        own = session.run_settings and session.run_settings.policy
+        held_to = [*policies, Session.for_policy(own)] if own else policies
         for index, row in kept if rows else [(0, {})]:
-            cases += [Case(session, index, row, given | session.bindings(row), repeat, policies) for repeat in repeats]
+            cases += [Case(session, index, row, given | session.bindings(row), repeat, held_to) for repeat in repeats]
     return cases
 
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from abs_otel.conversation import handoff_target
 from abs_otel.conversation.step_keys import StepKeys
 from abs_otel.dialects.common import tool_payloads
+from abs_otel.language import verbs
 from abs_otel.model import Conversation, Step
 from abs_otel.names import fold
 from abs_otel.rules.scripted import Alignment, ScriptedSession
@@ -20,11 +21,13 @@ from abs_otel.runner.protocols.protocol_names import Protocol
 from abs_otel.runner.run_log import Log
 from abs_otel.runner.turns import Turn, merge
 from abs_otel.spec import MonitorSettings
+from abs_otel.spec.run_settings import RunSettings
 from abs_otel.spec.sessions import EXECUTION
 from abs_otel.spec.variables import as_text
 
 DEFAULT_RESULT = {"status": "ok"}
 _MOST_REQUESTS = 25  # in one turn
+_MOST_ANSWERS = 2  # likewise
 
 
 @dataclass(slots=True)
@@ -36,6 +39,7 @@ class Player:
     settings: MonitorSettings
     traces: Traces | None
     log: Log
+    run_settings: RunSettings | None = None
     turns: list[Turn] = field(default_factory=list)
     played: dict[int, Step] = field(default_factory=dict)  # by behavior: the user's messages and the stubs
     call_ids: dict[int, str] = field(default_factory=dict)  # by the step's `id()`
@@ -99,21 +103,35 @@ class Player:
         return due
 
     def _turn(self, batch: list[int], later_users: list[int]) -> None:
+        behaviors, own = self.script.behaviors, self.run_settings
+        for index in batch:
+            behavior = behaviors[index]
+            # `user selects` and the like may name only what was chosen.
+            text = as_text(behavior.target or "" if behavior.content is None else behavior.content)
+            self.played[index] = Step("user", behavior.action, behavior.target, text)
+        end = next((index for index in later_users if not behaviors[index].requires), None)
+        ahead = range(batch[-1] + 1, end or len(behaviors))
+        self._exchange([self.played[index] for index in batch], ahead)
+        number = sum(behavior.actor == "user" for behavior in behaviors[: ahead.start])
+        # The turn goes on with the same stubs, and what follows the answer counts as part of it.
+        for _ in range(_MOST_ANSWERS):
+            last = self.turns[-1].replied[-1:]
+            if not (own and own.answer and number not in own.answered_turns and last and last[0].action == "says"):
+                break
+            if not verbs.awaits_answer(last[0].content):
+                break
+            self._exchange([Step("user", "says", None, own.answer)], ahead)
+
+    def _exchange(self, messages: list[Step], ahead: range) -> None:
         turn = Turn(token_hex(16), token_hex(8))
         if self.traces:
             self.traces.expect(self.name, turn)
             self.endpoint.headers["traceparent"] = f"00-{turn.trace_id}-{turn.parent_id}-01"
         self.turns.append(turn)
-        for index in batch:
-            behavior = self.script.behaviors[index]
-            # `user selects` and the like may name only what was chosen.
-            text = as_text(behavior.target or "" if behavior.content is None else behavior.content)
-            self.played[index] = Step("user", behavior.action, behavior.target, text, trace_id=turn.trace_id)
-            self.played[index].time = time.time_ns()
-            turn.asked.append(self.played[index])
-            self._history.append(UserMessage(text))
-        end = next((index for index in later_users if not self.script.behaviors[index].requires), None)
-        ahead = range(batch[-1] + 1, end or len(self.script.behaviors))
+        for step in messages:
+            step.trace_id, step.time = turn.trace_id, time.time_ns()
+            turn.asked.append(step)
+            self._history.append(UserMessage(step.content))
         for _ in range(_MOST_REQUESTS):
             self._record(reply := self._request(), turn)
             if not reply.is_open:

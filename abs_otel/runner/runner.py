@@ -29,7 +29,7 @@ from abs_otel.runner.run_options import RunOptions
 from abs_otel.runner.session_result import conclude
 from abs_otel.secrets import shown_url
 from abs_otel.spec import Config, Session
-from abs_otel.spec.sessions import with_policies
+from abs_otel.spec.sessions import with_policies, with_run_settings
 from abs_otel.spec.settings import RedactSettings
 from abs_otel.urls import check_url
 
@@ -51,7 +51,7 @@ class Runner:
             )
         logging.getLogger("httpx").setLevel(logging.WARNING)  # it logs URLs, and Gemini's hold the key
         self.id, self.mock_judge = f"r_{token_hex(6)}", False
-        self.options, self.settings, self.judges = options, config.monitor, judges
+        self.options, self.settings, self.judges = options, with_run_settings(config.monitor, sessions), judges
         if not options.monitor:  # nothing else redacts what a run sees
             self.settings = self.settings.model_copy(update={"redact": RedactSettings()})
         self._policies: dict[tuple[Path, str], ScriptedPolicy] = {}
@@ -119,6 +119,7 @@ class Runner:
                 if self.traces:
                     endpoint.headers["baggage"] = f"session.id={self.id}-{token_hex(4)}"
                 player = Player(case.session.name, script, self.protocol, endpoint, self.settings, self.traces, log)
+                player.run_settings = case.session.run_settings
                 player.play()
         except RunError as stopped:
             error = str(stopped)

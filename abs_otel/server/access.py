@@ -47,6 +47,14 @@ class Access:
     read_token: str | None = field(default=None, repr=False)
     tls: Tls | None = None
     open_access: bool = False  # the ports may be used beyond loopback with no token
+    mark_token: str | None = field(default=None, repr=False)
+
+    def may_read(self, authorization: str | None) -> bool:
+        return holds(authorization, self.read_token) or bool(self.mark_token and holds(authorization, self.mark_token))
+
+    def may_mark(self, authorization: str | None) -> bool:
+        """With no token at all, the pages are served only on the machine itself, whose users may do anything."""
+        return holds(authorization, self.mark_token) if self.mark_token else not (self.read_token or self.open_access)
 
 
 def holds(authorization: str | None, token: str | None) -> bool:

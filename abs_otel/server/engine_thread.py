@@ -14,6 +14,7 @@ from abs_otel.server.stored_engine import StoredEngine
 from abs_otel.service.ingest import Receipt, Refusal, Request
 from abs_otel.service.quarantine import MORE_MEMORY, is_outage, refuse_for_good
 from abs_otel.store import retention
+from abs_otel.store.catching_up import catch_up
 
 # A group stops growing after this long, since its first request waits for its last. Judging takes as long again.
 _GROUP_SECONDS = 0.025
@@ -149,7 +150,8 @@ class EngineThread:
             if chores:
                 self._next_chores = began + _CHORE_SECONDS
                 settings, idle_timeout = self._service.rulebook.settings, self._service.timing.idle_timeout
-                if more := retention.expire(self._engine.store, settings, time.time(), idle_timeout):
+                more = retention.expire(self._engine.store, settings, time.time(), idle_timeout)
+                if more := catch_up(self._engine.store, time.time()) or more:
                     self._next_chores = began
             # A request that waits in the queue has arrived: nothing closes for want of it.
             more |= self._engine.advance(self._clock.now - self.lag(), keep_clock=chores and not more)

@@ -72,10 +72,13 @@ async def running(options: Options, listener: Callable[[Updates], None] | None =
         metrics = Metrics(service.status, reloader, store.size)
         metrics.store_limit(lambda: store.size_limit)
         metrics.refusals(admission.refusals.copy)
+        metrics.families(service.releases.collect)
         gate.add_metrics(metrics)
         metrics.gauge("abs_backlog_bytes", "Bytes of requests that are not yet answered.", lambda: admission.backlog)
         metrics.gauge("abs_backlog_seconds", "How long the oldest request has been waiting.", thread.lag)
-        view = web_view(store.folder, service.status, reloader, "Telemetry is being refused", lambda: thread.trouble)
+        view = web_view(
+            store.folder, service.status, reloader, options.access, "Telemetry is being refused", lambda: thread.trouble
+        )
         routes = [*stack.enter_context(view), *run_routes(service.status, thread.accept)]
         web = await stack.enter_async_context(
             serving_web(

@@ -57,6 +57,7 @@ class StoredEngine:
         self._observed = []
         self._engine.use(service.rulebook)
         with store.transaction(wall):
+            store.keep_definitions(self._engine.rulebook)
             changes = store.db.total_changes
             self._refused, self._engine.refuses = (
                 set(),

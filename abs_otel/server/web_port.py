@@ -10,13 +10,14 @@ from aiohttp.typedefs import Handler, Middleware
 from prometheus_client.exposition import choose_encoder
 
 from abs_otel.errors import InputError
-from abs_otel.server.access import Access, holds, is_loopback
+from abs_otel.server.access import Access, is_loopback
 from abs_otel.server.http_listener import Address, serving_http
 from abs_otel.service.metrics import Metrics
 from abs_otel.service.reloader import Reloader
 from abs_otel.service.rule_status import RuleStatus
 from abs_otel.spec.settings import LimitSettings
 from abs_otel.web.api import conversation_routes
+from abs_otel.web.marking import FORM_PATH, Marking
 from abs_otel.web.pages import page_routes
 from abs_otel.web.reader_thread import ReaderThread
 
@@ -62,7 +63,7 @@ def serving_web(
 
 @contextmanager
 def web_view(
-    data_dir: Path, status: RuleStatus, reloader: Reloader, effect: str, trouble: Callable[[], str]
+    data_dir: Path, status: RuleStatus, reloader: Reloader, access: Access, effect: str, trouble: Callable[[], str]
 ) -> Iterator[list[web.AbstractRouteDef]]:
     """The routes of the pages and the API. While there is `trouble`, every page says so, with its `effect`."""
 
@@ -70,7 +71,8 @@ def web_view(
         return [*([f"{effect}: {cause}"] if (cause := trouble()) else []), *([_STALE] if reloader.problem else [])]
 
     with closing(ReaderThread(data_dir)) as thread:
-        yield [*conversation_routes(thread, status), *page_routes(thread, status, notices)]
+        marking = Marking(data_dir, thread, access.may_mark, bool(access.mark_token))
+        yield [*conversation_routes(thread, status), *marking.routes(), *page_routes(thread, status, marking, notices)]
 
 
 def check_exposure(address: Address, access: Access) -> None:
@@ -86,12 +88,12 @@ def _access_check(access: Access) -> Middleware:
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
         if request.path in _PROBES:
             return await handler(request)
-        if not holds(request.headers.get("Authorization"), access.read_token):
+        if not access.may_read(request.headers.get("Authorization")):
             raise web.HTTPUnauthorized(
                 text="Send the read token as a bearer token, or log in with it as the password and any user name.\n",
                 headers={"WWW-Authenticate": 'Basic realm="abs-otel: the password is the read token", charset="UTF-8"'},
             )
-        if request.method not in ("GET", "HEAD") and "Origin" in request.headers:
+        if request.method not in ("GET", "HEAD") and "Origin" in request.headers and request.path != FORM_PATH:
             raise web.HTTPForbidden(text="Web pages may not post here.\n")
         # Another site can point its own name at loopback, and so read this one as if it were its own.
         if not (access.read_token or access.open_access or request.path == "/metrics" or _names_loopback(request)):

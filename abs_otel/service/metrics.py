@@ -1,4 +1,4 @@
-"""What Prometheus scrapes. No label takes its value from a sender."""
+"""What Prometheus scrapes. No label here takes its value from a sender."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -54,6 +54,9 @@ class Metrics:
     def gauge(self, name: str, documentation: str, read: Callable[[], float]) -> None:
         Gauge(name, documentation, registry=self.registry).set_function(read)
 
+    def families(self, collect: Callable[[], Iterator[Metric]]) -> None:
+        self.registry.register(_Collector(collect))
+
     def store_limit(self, read: Callable[[], float]) -> None:
         self.gauge("abs_store_limit_bytes", "The size past which conversations are removed early.", read)
 
@@ -67,7 +70,7 @@ class Metrics:
                 family.add_metric([value], count)
             yield family
 
-        self.registry.register(_Collector(collect))
+        self.families(collect)
 
 
 class _Collector(Collector):

@@ -13,6 +13,7 @@ from abs_otel.rules import Ask
 from abs_otel.service.ingest import Ingest
 from abs_otel.service.judge_queue import JudgeQueue
 from abs_otel.service.redaction_key import redaction_key
+from abs_otel.service.release_counts import ReleaseCounts
 from abs_otel.service.result_exporter import MemoryOutbox, Outbox, ResultExporter
 from abs_otel.service.rule_status import RuleStatus
 from abs_otel.service.setup_hints import SetupHints
@@ -45,7 +46,9 @@ class Service:
         self.judge_queue = JudgeQueue(ask, self.stopping)
         self.status = RuleStatus(rulebook, counters)
         self._exporter = ResultExporter(rulebook.settings.results, self._outbox)
-        self.listeners: list[Callable[[Updates], None]] = [self._export, SetupHints(2 * timing.settle).hear]
+        self.releases = ReleaseCounts(lambda: dict[str, int](self.rulebook.settings.metric_labels.items()))
+        hints = SetupHints(2 * timing.settle)
+        self.listeners: list[Callable[[Updates], None]] = [self._export, hints.hear, self.releases.hear]
 
     @property
     def rulebook(self) -> Rulebook:

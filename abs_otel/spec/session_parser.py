@@ -6,8 +6,9 @@ from typing import Any
 from abs_otel.spec.fragments import Entries, Include, expand
 from abs_otel.spec.policy_parser import is_policy, read_policy
 from abs_otel.spec.problems import FileLocation, Problem, SpecError, nearest
-from abs_otel.spec.rules import AnyRule
-from abs_otel.spec.session_checks import check_session
+from abs_otel.spec.rules import AnyRule, walk
+from abs_otel.spec.run_settings import RunSettings, is_carrier
+from abs_otel.spec.session_checks import check_guard, check_session
 from abs_otel.spec.sessions import Behavior, Session
 from abs_otel.spec.validation_errors import adapter_for, build
 from abs_otel.spec.yaml_reader import YamlLimits, YamlList, YamlMap, parse_documents
@@ -66,6 +67,10 @@ def _session(document: YamlMap, fragments: dict[str, Entries], problems: list[Pr
     if not whole:
         return None  # Ids and captures may be in the part that is missing.
     problems.extend(check_session(session or Session.model_construct(name=UNREAD, **parts)))
+    if session and (carrier := next(filter(is_carrier, document[listed]), None)):
+        own = build(adapter_for(RunSettings), carrier.get("content") or {}, carrier.location, problems)
+        problems.extend(problem for guard in walk(own.guards if own else ()) for problem in check_guard(guard, session))
+        return session.as_test(own) if own else None
     return session
 
 
@@ -84,7 +89,7 @@ def _entries(owner: YamlMap, key: str, problems: list[Problem]) -> Entries:
         message = f"`{key}` must be a list of at least one behavior, each starting with `- actor:`."
         problems.append(Problem(owner.location.of(key), message))
         return []
-    return [_entry(item, items.locations[index], problems) for index, item in enumerate(items)]
+    return [_entry(item, items.locations[index], problems) for index, item in enumerate(items) if not is_carrier(item)]
 
 
 def _entry(item: Any, location: FileLocation, problems: list[Problem]) -> Behavior | Include:

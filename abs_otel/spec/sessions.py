@@ -10,6 +10,7 @@ from abs_otel.spec.file_model import Arguments, Example, FileModel, Name, Patter
 from abs_otel.spec.policies import Policy
 from abs_otel.spec.problems import Problem
 from abs_otel.spec.rules import AnyRule, Rule, walk
+from abs_otel.spec.run_settings import RunSettings
 from abs_otel.spec.settings import MonitorSettings
 from abs_otel.spec.yaml_reader import YamlMap
 
@@ -100,6 +101,7 @@ class Session(FileModel):
     _rows: tuple[dict[str, Any], ...] = PrivateAttr(default=())
     _warnings: tuple[Problem, ...] = PrivateAttr(default=())
     _policy: Policy | None = PrivateAttr(default=None)
+    _run_settings: RunSettings | None = PrivateAttr(default=None)
 
     @classmethod
     def for_policy(cls, policy: Policy) -> "Session":
@@ -111,6 +113,16 @@ class Session(FileModel):
     @property
     def policy(self) -> Policy | None:
         return self._policy
+
+    @property
+    def run_settings(self) -> RunSettings | None:
+        """A session that has them is a test, and never a guard."""
+        return self._run_settings
+
+    def as_test(self, settings: RunSettings) -> Self:
+        session = self.model_copy()
+        session._run_settings = settings
+        return session
 
     @classmethod
     def _is_text(cls, key: str, written: YamlMap) -> bool:
@@ -161,3 +173,16 @@ def with_policies(settings: MonitorSettings, sessions: Iterable[Session]) -> Mon
         if session.policy and (own := settings.of(session.name)).applies_to is None
     }
     return settings.model_copy(update={"sessions": settings.sessions | bound}) if bound else settings
+
+
+def with_run_settings(settings: MonitorSettings, sessions: Iterable[Session]) -> MonitorSettings:
+    """The settings with those that tests bring along. The config's own names and hand-offs come first."""
+    for session in sessions:
+        if own := session.run_settings:
+            entry = settings.of(session.name)
+            entry = entry.model_copy(
+                update={"variables": own.variables | entry.variables, "guards": (*own.guards, *entry.guards)}
+            )
+            shared = {"targets": own.targets | settings.targets, "handoffs": own.handoffs | settings.handoffs}
+            settings = settings.model_copy(update={**shared, "sessions": settings.sessions | {session.name: entry}})
+    return settings

@@ -87,6 +87,7 @@ Duration = Annotated[float, Field(gt=0), BeforeValidator(_seconds), _AMOUNT]
 Size = Annotated[int, Field(gt=0), BeforeValidator(_bytes), _AMOUNT]
 Names = Annotated[tuple[Name, ...], BeforeValidator(_listed, json_schema_input_type=list[str] | str)]
 Attributes = Annotated[dict[str, str | bool | int | float], BeforeValidator(_attribute_values)]
+Handoffs = dict[str, Annotated[Literal[False] | Name, BeforeValidator(_handoff_target)]]
 File = Annotated[Path, AfterValidator(_beside_config)]
 Address = Annotated[str, AfterValidator(_web_address)]
 
@@ -208,8 +209,12 @@ class MonitorSettings(FileModel):
     """Settings of the monitor and of replay."""
 
     conversation_keys: Names = Field((), description="More attributes that hold a conversation's ID.")
+    prompt_version_keys: Names = Field((), description="More attributes that hold the version of a prompt.")
+    metric_labels: dict[Literal["service.version", "model", "prompt.version"], Annotated[int, Field(ge=1, le=100)]] = (
+        Field({}, description="What to split verdicts by in the metrics, each with the most values that it may have.")
+    )
     ignore_spans: Names = Field((), description="Globs on the names of spans to leave out.")
-    handoffs: dict[str, Annotated[Literal[False] | Name, BeforeValidator(_handoff_target)]] = Field(
+    handoffs: Handoffs = Field(
         {}, description="For a tool, the target that it hands off to, or false to keep it a call."
     )
     targets: dict[str, Names] = Field({}, description="For a target in a session, the observed names or globs.")

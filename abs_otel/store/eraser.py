@@ -13,7 +13,7 @@ from abs_otel.engine.counters import OPEN
 from abs_otel.engine.state import Episode
 from abs_otel.errors import InputError
 from abs_otel.spec import MonitorSettings
-from abs_otel.store import database, facts, packing
+from abs_otel.store import database, facts, packing, search_index
 from abs_otel.store.forgotten import Forgotten
 from abs_otel.store.sql_archive import SqlArchive
 from abs_otel.store.stored_requests import SLICE, StoredRequests
@@ -29,7 +29,8 @@ def forget(folder: Path, names: Collection[str], settings: MonitorSettings) -> s
     with closing(database.open_for_writing(folder, migrate=not is_running)) as db:
         try:
             db.execute(f"PRAGMA busy_timeout = {_PATIENCE * 1000}")
-            found = _Eraser(db, settings, _PAUSE * is_running).erase(set(names))
+            found = (eraser := _Eraser(db, settings, _PAUSE * is_running)).erase(set(names))
+            eraser.clean_index()
             if found and facts.get(db, facts.HAS_REMNANTS):
                 db.execute("VACUUM")
                 facts.put(db, facts.HAS_REMNANTS, 0)
@@ -75,8 +76,17 @@ class _Eraser:
                     self._requests.rewrite(seq, None if seq in stale else traces)
         return {*addresses, *(conversation for _, conversation in shares)}
 
+    def clean_index(self) -> None:
+        """Also of what has expired."""
+        more = is_first = True
+        while more:
+            with self._transaction():
+                more, is_first = search_index.merge_slice(self._db, is_first=is_first), False
+
     def _drop(self, episodes: list[Episode], ids: set[str]) -> None:
         db = self._db
+        facts.put(db, facts.ERASURES, facts.get(db, facts.ERASURES) + 1)
+        db.execute("DELETE FROM marks WHERE episode IS NULL")  # they may be of these
         self._archive.drop([episode.key for episode in episodes])
         for id in ids:
             latest = max((episode.end for episode in episodes if episode.id == id), default=time.time_ns())

@@ -38,7 +38,7 @@ CREATE TABLE facts (name TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID
 """
 
 # Observations of format 1 are valid in format 2, in which a model call may also refer to earlier ones.
-# Its requests get their `contents` when they are swept.
+# Its requests get their `contents` when they are swept, and its episodes their `words` and `trends` in `catching_up`.
 _FORMAT_2 = """
 ALTER TABLE traces ADD COLUMN requests TEXT NOT NULL DEFAULT '';
 ALTER TABLE episodes ADD COLUMN failed INTEGER NOT NULL DEFAULT 0;
@@ -53,6 +53,28 @@ CREATE TABLE forgotten (name TEXT NOT NULL UNIQUE, time REAL NOT NULL, latest IN
 CREATE TABLE results (
     seq INTEGER PRIMARY KEY AUTOINCREMENT, time REAL NOT NULL, address TEXT NOT NULL, change BLOB NOT NULL
 );
+ALTER TABLE episodes ADD COLUMN release TEXT NOT NULL DEFAULT '[]';
+DROP INDEX episodes_sessions;
+CREATE INDEX episodes_sessions ON episodes (sessions);
+DROP INDEX outcomes_rule;
+CREATE INDEX outcomes_rule ON outcomes (rule, verdict);
+CREATE INDEX outcomes_failed ON outcomes (rule, time) WHERE verdict = 'fail';
+CREATE TABLE blocks (block INTEGER PRIMARY KEY, earliest REAL NOT NULL, latest REAL NOT NULL);
+INSERT INTO blocks SELECT key >> 10, min(start / 1e9), max(max("end" / 1e9, updated)) FROM episodes GROUP BY 1;
+CREATE VIRTUAL TABLE words USING fts5 (text, content = '', detail = none, columnsize = 0, tokenize = 'ascii');
+INSERT INTO words (words, rank) VALUES ('automerge', 8);
+CREATE TABLE indexed (episode INTEGER PRIMARY KEY, text BLOB);
+CREATE TABLE trends (
+    period INTEGER NOT NULL, rule INTEGER NOT NULL, release TEXT NOT NULL, passes INTEGER NOT NULL,
+    failures INTEGER NOT NULL, written REAL NOT NULL, PRIMARY KEY (period, rule, release)
+) WITHOUT ROWID;
+CREATE TABLE tallied (episode INTEGER PRIMARY KEY, body BLOB NOT NULL);
+CREATE TABLE marks (
+    episode INTEGER, rule INTEGER NOT NULL, mark TEXT NOT NULL, offences INTEGER NOT NULL, time REAL NOT NULL,
+    body BLOB NOT NULL, UNIQUE (episode, rule)
+);
+CREATE TABLE definitions (digest TEXT PRIMARY KEY, body BLOB NOT NULL);
+INSERT INTO facts SELECT 'migrated', updated FROM episodes ORDER BY updated DESC LIMIT 1;
 INSERT INTO facts SELECT 'has_remnants', 1 FROM tallies LIMIT 1
 """
 

@@ -1,6 +1,7 @@
 """A data dir as others read it, also while its monitor runs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,9 +12,9 @@ from abs_otel.engine.archive import episodes_named
 from abs_otel.engine.declaration import declared, set_provisional
 from abs_otel.engine.episode_judgement import judge_episode
 from abs_otel.engine.state import EPISODE_SILENCE, Episode
-from abs_otel.model import Conversation
+from abs_otel.model import Conversation, Step
 from abs_otel.spec import MonitorSettings
-from abs_otel.store import database, facts, packing
+from abs_otel.store import database, facts, marks, packing
 from abs_otel.store.sql_archive import SqlArchive
 from abs_otel.store.stored_requests import StoredRequests
 from abs_otel.telemetry import otlp
@@ -50,6 +51,21 @@ class Reader:
     def close(self) -> None:
         self.db.close()
 
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All that is read within is of one moment."""
+        with self.db:
+            self.db.execute("BEGIN")
+            yield
+
+    def stored_steps(self, key: int) -> list[Step]:
+        """As they were when all the rules last ran, if they have."""
+        row = self.db.execute("SELECT body FROM transcripts WHERE episode = ?", (key,)).fetchone()
+        return packing.unpack_transcript(row[0]).steps if row else []
+
+    def all_marks(self) -> Iterable[tuple[str, marks.Mark]]:
+        return marks.with_ids(self.db) if database.format_of(self.db, self._folder) > 1 else ()
+
     def episodes(self, name: str) -> list[Episode]:
         """Those of an ID or an address that have steps to show."""
         return [episode for episode in episodes_named(self.archive, name) if episode.steps]
@@ -73,8 +89,7 @@ class Reader:
     def transcript(self, key: int, rulebook: Rulebook) -> tuple[Episode, Conversation] | None:
         """A closed episode as it was judged. An open one is judged now, since most rules have not yet run on it."""
         query = "SELECT state, body FROM episodes LEFT JOIN transcripts ON episode = key WHERE key = ? AND steps > 0"
-        with self.db:
-            self.db.execute("BEGIN")
+        with self.transaction():
             if (row := self.db.execute(query, (key,)).fetchone()) is None:
                 return None
             episode = packing.decode_episode(row[0])
@@ -93,8 +108,7 @@ class Reader:
     def snapshot(self) -> Snapshot:
         db = self.db
         unfinished: dict[str, bool] = {}
-        with db:
-            db.execute("BEGIN")
+        with self.transaction():
             if database.is_claimed(self._folder) or facts.get(db, facts.BACKUP):
                 settled_before = facts.get(db, "clock") - facts.get(db, "settle")
                 for (state,) in db.execute("SELECT state FROM episodes WHERE due IS NOT NULL"):

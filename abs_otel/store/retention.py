@@ -5,7 +5,7 @@ import shutil
 from abs_otel.engine.counters import EXPIRED_EARLY, Counters
 from abs_otel.engine.state import Episode
 from abs_otel.spec import MonitorSettings
-from abs_otel.store import packing
+from abs_otel.store import packing, trends
 from abs_otel.store.stored_requests import StoredRequests
 from abs_otel.store.writer import Store
 
@@ -30,6 +30,7 @@ def expire(store: Store, settings: MonitorSettings, time: float, idle_timeout: f
         for table in ("results", "forgotten"):
             oldest = f"SELECT rowid FROM {table} ORDER BY rowid LIMIT 500"
             work += db.execute(f"DELETE FROM {table} WHERE time <= ? AND rowid IN ({oldest})", (too_old,)).rowcount
+        trends.expire(db, time, retention.age)
         if not work and used > store.size_limit * _USABLE:
             work = _make_room(store, requests, time, counters)
             store.add_counters(counters)

@@ -1,10 +1,8 @@
 """The engine's state in SQLite. The caller holds the transaction."""
 
-import hashlib
 import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from functools import lru_cache
 from typing import Any
 
 import orjson
@@ -17,9 +15,10 @@ from abs_otel.engine.observed_cache import CACHE_SIZE, ObservedCache
 from abs_otel.engine.state import LARGE_TRACE, NEVER, Episode, Trace
 from abs_otel.model import Conversation
 from abs_otel.model.verdict import standing
-from abs_otel.store import packing
+from abs_otel.store import marks, packing, search_index, trends
+from abs_otel.store.rule_keys import ANY_GUARD, outcome_key
 
-ANY_GUARD = ("", "*")  # under which every episode with a blocked call is listed
+BLOCK_BITS = 10  # `blocks` has the times of each run of 1,024 keys, so that a filter on time skips most of them
 _MAY_TAKE_RECORDS = "(NOT is_full OR due IS NOT NULL OR key = (SELECT max(key) FROM episodes WHERE id = own.id))"
 # The links of large traces that stay decoded in memory.
 _MOST_LINKS = 200_000
@@ -32,17 +31,6 @@ def _outcomes(episode: Episode) -> Iterator[tuple[int, str, int]]:
         yield outcome_key(*ANY_GUARD, BLOCKED), BLOCKED, blocked
 
 
-def outcome_key(session: str, rule: str, outcome: str) -> int:
-    """A guard that has blocked a call has a verdict too, so that needs a row of its own."""
-    return rule_key(session, f"{rule}\0{BLOCKED}" if outcome == BLOCKED else rule)
-
-
-@lru_cache(maxsize=4096)
-def rule_key(session: str, rule: str) -> int:
-    """A rule's number in the `outcomes` table."""
-    return int.from_bytes(hashlib.blake2b(orjson.dumps([session, rule]), digest_size=6).digest())
-
-
 class SqlArchive:
     def __init__(self, db: sqlite3.Connection, cache_size: int = CACHE_SIZE) -> None:
         self._db = db
@@ -50,6 +38,7 @@ class SqlArchive:
         self._cache = ObservedCache(cache_size)
         self._large_traces: dict[str, Trace] = {}
         self._unsaved: dict[int, list[Observation]] = defaultdict(list)  # one row each, once their episode is put
+        self._unindexed: dict[int, Conversation] = {}  # likewise
         self._last_key: int = db.execute("SELECT coalesce(max(key), 0) FROM episodes").fetchone()[0]
 
     def forget_cache(self) -> None:
@@ -57,6 +46,7 @@ class SqlArchive:
         self._cache.clear()
         self._large_traces.clear()
         self._unsaved.clear()
+        self._unindexed.clear()
 
     def traces(self, ids: Collection[str]) -> dict[str, Trace]:
         return {id: self._trace(state) for id, state in self._with_ids("traces", ids)}
@@ -127,10 +117,13 @@ class SqlArchive:
     def put_episodes(self, episodes: Collection[Episode]) -> None:
         time, encode = self.time, packing.encode
         self._save_observations()
+        # Together and in order, or FTS5 writes a segment for each.
+        for key in sorted(self._unindexed):
+            search_index.add_transcript(self._db, key, self._unindexed.pop(key))
         self._db.executemany(
-            """INSERT INTO episodes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12) ON CONFLICT DO UPDATE
-            SET updated = ?3, due = ?4, start = ?5, "end" = ?6, steps = ?7, sessions = ?8,
-                awaits_judge = ?9, state = ?10, failed = ?11, is_full = ?12""",
+            """INSERT INTO episodes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
+            ON CONFLICT DO UPDATE SET updated = ?3, due = ?4, start = ?5, "end" = ?6, steps = ?7, sessions = ?8,
+                awaits_judge = ?9, state = ?10, failed = ?11, is_full = ?12, release = ?13""",
             [
                 (
                     e.key,
@@ -145,6 +138,7 @@ class SqlArchive:
                     encode(e),
                     e.has_failed,
                     e.is_full,
+                    trends.release_text(e),
                 )
                 for e in episodes
             ],
@@ -154,15 +148,34 @@ class SqlArchive:
             SET verdict = ?3, offences = ?4, time = ?5 WHERE verdict != ?3 OR offences != ?4""",
             [(e.key, *outcome, time) for e in episodes for outcome in _outcomes(e)],
         )
+        if episodes:
+            self._widen_blocks(episodes)
+            trends.tally(self._db, [episode for episode in episodes if episode.closed], time)
+            marks.take_in_loose(self._db, episodes, time)
         self._cache.trim(episodes)
 
+    def _widen_blocks(self, episodes: Collection[Episode]) -> None:
+        # A minute ahead, so that most transactions change nothing.
+        earliest = min(self.time, min(each.start for each in episodes) / 1e9)
+        latest = max(self.time, max(each.end for each in episodes) / 1e9)
+        self._db.executemany(
+            """INSERT INTO blocks VALUES (?1, ?2, ?3 + 60) ON CONFLICT DO UPDATE
+            SET earliest = min(earliest, ?2), latest = max(latest, ?3 + 60) WHERE ?2 < earliest OR ?3 > latest""",
+            [(block, earliest, latest) for block in {each.key >> BLOCK_BITS for each in episodes}],
+        )
+
     def drop_episode(self, episode: Episode) -> None:
+        """It has turned out to be part of another."""
+        trends.withdraw(self._db, episode.key, self.time)
+        marks.set_loose(self._db, episode.key, self.time)
         self.drop([episode.key])
 
     def drop(self, keys: Collection[int]) -> None:
         rows = [(key,) for key in keys]
+        for key in sorted(keys):
+            search_index.remove(self._db, key)
         self._db.executemany("DELETE FROM episodes WHERE key = ?", rows)
-        for table in ("observations", "transcripts", "outcomes", "answers"):
+        for table in ("observations", "transcripts", "outcomes", "answers", "tallied", "marks"):
             self._db.executemany(f"DELETE FROM {table} WHERE episode = ?", rows)
         for key in keys:
             self._unsaved.pop(key, None)
@@ -183,6 +196,7 @@ class SqlArchive:
         self._unsaved[episode.key] += new
 
     def drop_observations(self, episode: Episode) -> None:
+        search_index.remove(self._db, episode.key)
         for table in ("observations", "transcripts"):
             self._db.execute(f"DELETE FROM {table} WHERE episode = ?", (episode.key,))
         self._unsaved.pop(episode.key, None)
@@ -194,7 +208,9 @@ class SqlArchive:
             chunks.append(packing.encode(unsaved))
         self._db.execute("DELETE FROM observations WHERE episode = ?", (key,))
         body = packing.pack_transcript(conversation, chunks)
+        search_index.remove(self._db, key)
         self._db.execute("INSERT OR REPLACE INTO transcripts VALUES (?, ?)", (key, body))
+        self._unindexed[key] = conversation
 
     def _chunks(self, key: int) -> list[bytes]:
         """Those that it had when it last closed, and those that have come since."""

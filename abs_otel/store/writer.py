@@ -10,11 +10,12 @@ import orjson
 from msgspec import msgpack
 
 from abs_otel import json_text
+from abs_otel.engine import Rulebook
 from abs_otel.engine.counters import Counters
 from abs_otel.engine.state import Episode
 from abs_otel.model import Conversation
 from abs_otel.rules import Answer
-from abs_otel.store import database, packing
+from abs_otel.store import database, facts, packing, stored_definitions
 from abs_otel.store.sql_archive import SqlArchive
 from abs_otel.telemetry.otlp import Encoding, Signal
 from abs_otel.telemetry.records import Record, Span
@@ -41,7 +42,8 @@ class Store:
             if isinstance(error, sqlite3.Error):
                 raise database.unusable(folder, error) from error
             raise
-        self._version = 0
+        self._erasures = facts.get(self.db, facts.ERASURES)
+        self._defined: Rulebook | None = None
 
     def close(self) -> None:
         self.db.close()
@@ -54,14 +56,15 @@ class Store:
         try:
             self.db.execute("BEGIN IMMEDIATE")
             # `forget` writes from another process.
-            if (version := self.db.execute("PRAGMA data_version").fetchone()[0]) != self._version:
-                self._version = version
+            if (erasures := facts.get(self.db, facts.ERASURES)) != self._erasures:
+                self._erasures = erasures
                 self.archive.forget_cache()
                 self.counters.totals = self._read_counters().totals
             yield
             self.db.execute("COMMIT")
         except BaseException:
             self.archive.forget_cache()
+            self._defined = None
             # SQLite rolls back by itself after some errors.
             with suppress(sqlite3.Error):
                 self.db.execute("ROLLBACK")
@@ -79,6 +82,11 @@ class Store:
             raise
         finally:
             self.db.execute("RELEASE attempt")
+
+    def keep_definitions(self, rulebook: Rulebook) -> None:
+        if rulebook is not self._defined:
+            stored_definitions.keep(self.db, rulebook)
+            self._defined = rulebook
 
     def append(self, signal: Signal, encoding: Encoding, body: bytes, records: list[Record]) -> bool:
         """Keeps a request as it came, with the times that let a replay skip it.

@@ -10,11 +10,15 @@ from msgspec.structs import replace
 
 from abs_otel.engine import Judgement, Rulebook
 from abs_otel.engine.scripted_runs import RUNNER_SERVICE, announcement
+from abs_otel.errors import InputError
 from abs_otel.reports.json_output import ConversationOutput, describe
 from abs_otel.service.ingest import Receipt, Refusal, Request
 from abs_otel.service.rule_status import RuleStatus
+from abs_otel.store.listing import MOST_COUNTED
 from abs_otel.store.reader import Reader
 from abs_otel.telemetry import otlp
+from abs_otel.units import format_moment
+from abs_otel.web.conversation_list import Page, page_of
 from abs_otel.web.reader_thread import ReaderThread
 
 
@@ -28,13 +32,26 @@ def conversation_routes(reader_thread: ReaderThread, rule_status: RuleStatus) ->
     async def conversation(request: web.Request) -> web.Response:
         name = request.match_info["id"]
         found = await reader_thread.read(lambda reader: _conversation(reader, rule_status.rulebook, name))
-        return _json(found) if found else _json({"error": "no conversation has this ID or address"}, 404)
+        return (
+            json_response(found) if found else json_response({"error": "no conversation has this ID or address"}, 404)
+        )
 
     async def trace(request: web.Request) -> web.Response:
         id = request.match_info["id"].lower()
-        return _json(await reader_thread.read(lambda reader: _trace(reader, rule_status.rulebook, id)))
+        return json_response(await reader_thread.read(lambda reader: _trace(reader, rule_status.rulebook, id)))
 
-    return [web.get(r"/api/conversations/{id:[\s\S]+}", conversation), web.get("/api/traces/{id}", trace)]
+    async def listing(request: web.Request) -> web.Response:
+        try:
+            page = await reader_thread.read(lambda reader: page_of(reader, rule_status, request.query, time.time()))
+        except InputError as error:
+            return json_response({"error": str(error)}, 400)
+        return json_response(_listing(page))
+
+    return [
+        web.get("/api/conversations", listing),
+        web.get(r"/api/conversations/{id:[\s\S]+}", conversation),
+        web.get("/api/traces/{id}", trace),
+    ]
 
 
 def run_routes(rule_status: RuleStatus, accept: Callable[[Request], Awaitable[Receipt]]) -> list[web.RouteDef]:
@@ -42,13 +59,13 @@ def run_routes(rule_status: RuleStatus, accept: Callable[[Request], Awaitable[Re
         try:
             run = msgspec.json.decode(await request.read(), type=_Run)
         except (msgspec.DecodeError, UnicodeError) as error:
-            return _json({"error": f"send a JSON object with session, trace_id and parent_id: {error}"}, 400)
+            return json_response({"error": f"send a JSON object with session, trace_id and parent_id: {error}"}, 400)
         ((signal, body),) = otlp.encode([announcement(run.session, run.trace_id, run.parent_id, time.time_ns())])
         try:
             await accept(Request(signal, "protobuf", body))
         except Refusal as refusal:
-            return _json({"error": str(refusal)}, 503)
-        return _json({"session_loaded": run.session in rule_status.rulebook.sessions})
+            return json_response({"error": str(refusal)}, 503)
+        return json_response({"session_loaded": run.session in rule_status.rulebook.sessions})
 
     return [web.post("/api/runs", announce)]
 
@@ -57,6 +74,26 @@ def _conversation(reader: Reader, rulebook: Rulebook, name: str) -> Conversation
     episodes = reader.episodes(name)
     judgement = reader.judgement(episodes[0].key, rulebook) if episodes else None
     return describe(judgement) if judgement else None
+
+
+def _listing(page: Page) -> dict[str, Any]:
+    rows = [
+        {
+            "id": row.episode.name,
+            "address": row.episode.address,
+            "start": format_moment(row.episode.start),
+            "closed": row.episode.closed,
+            "verdicts": [
+                {"session": each.session, "rule": each.rule, "verdict": each.verdict, "applied": each.applied}
+                | ({"mark": mark.mark} if (mark := row.marks.get((each.session, each.rule))) else {})
+                for each in row.verdicts
+            ],
+        }
+        for row in page.rows
+    ]
+    total = page.total if page.total <= MOST_COUNTED else None
+    before = page.rows[-1].episode.key if page.has_older else None
+    return {"conversations": rows, "total": total, "before": before, "searched_all": page.searched_all}
 
 
 def _trace(reader: Reader, rulebook: Rulebook, trace_id: str) -> dict[str, Any]:
@@ -80,5 +117,5 @@ def _for_runner(judgement: Judgement, rulebook: Rulebook) -> Judgement:
     return replace(judgement, conversation=rulebook.with_named_values(judgement.conversation))
 
 
-def _json(value: object, status: int = 200) -> web.Response:
+def json_response(value: object, status: int = 200) -> web.Response:
     return web.Response(status=status, body=msgspec.json.encode(value), content_type="application/json")

@@ -8,6 +8,7 @@ from abs_otel.model.verdict import standing
 from abs_otel.rules import Guard
 from abs_otel.service.rule_status import RuleStatus
 from abs_otel.spec import Session
+from abs_otel.store.rule_keys import rule_key
 
 # As long as a failure pages.
 _RECENT_SECONDS = 15 * 60
@@ -25,6 +26,8 @@ class GuardRow:
     score: Score
     is_failing: bool
     unseen: list[str]
+    false_alarms: int
+    marked: int
 
 
 @dataclass
@@ -46,7 +49,7 @@ class Overview:
     last_record: float
 
 
-def overview(rule_status: RuleStatus, now: float) -> Overview:
+def overview(rule_status: RuleStatus, marks: Counter[tuple[int, str]], now: float) -> Overview:
     """Sessions with a recent failure come first."""
     rulebook, counters, scored, cards = rule_status.rulebook, rule_status.counters, scores(rule_status), []
     for name, session in rulebook.sessions.items():
@@ -54,7 +57,8 @@ def overview(rule_status: RuleStatus, now: float) -> Overview:
         for guard in rulebook.guards.of(name):
             score = scored[name, guard.name]
             is_failing = score.last_failure > now - _RECENT_SECONDS
-            rows.append(GuardRow(guard, score, is_failing, rule_status.unseen_targets(guard)))
+            false, handled = (marks[rule_key(name, guard.name), kind] for kind in ("false_alarm", "handled"))
+            rows.append(GuardRow(guard, score, is_failing, rule_status.unseen_targets(guard), false, false + handled))
         cards.append(SessionCard(session, rulebook.matcher.ways(name)[-1], rows, rulebook.guards.dormant(name)))
     return Overview(
         sorted(cards, key=lambda card: not any(row.is_failing for row in card.guards)),

@@ -2,7 +2,7 @@
 
 The file has the user's real messages, the real tool results as stubs, and the rules that failed. It demands nothing
 else, since a mended agent may take another path. Of the session's own behaviors it keeps those that the rules need.
-A policy's guards are not copied, since `run` holds every session to the policy itself.
+What ABS has no place for is in its run settings, so that it needs no config.
 """
 
 import re
@@ -14,30 +14,33 @@ from msgspec.structs import replace
 
 from abs_otel.engine import Rulebook
 from abs_otel.errors import InputError
+from abs_otel.language import verbs
 from abs_otel.language.spellings import equal
 from abs_otel.model import Step
-from abs_otel.reports.yaml_output import comment, config_lines, to_yaml
-from abs_otel.rules.common.conversation_view import ConversationView
-from abs_otel.rules.common.named_rules import NamedRule, named_rules
-from abs_otel.rules.common.observed_values import ObservedValues
+from abs_otel.reports.yaml_output import comment, to_yaml
+from abs_otel.rules.common.named_rules import named_rules
 from abs_otel.rules.common.references import behavior_named
 from abs_otel.rules.common.session_variables import session_variables, templated
+from abs_otel.select.step_content import text_of
 from abs_otel.spec import Behavior, Rule, Session, parse_sessions, rules
-from abs_otel.spec.variables import PLACEHOLDER, placeholders, substitute
+from abs_otel.spec.run_settings import CARRIER
+from abs_otel.spec.variables import PLACEHOLDER, as_text, placeholders, substitute
 from abs_otel.web.evidence import Evidence, Line, side_by_side
 
 Written = dict[str, Any]
 
 # ABS has no escape for `{{name}}` in a user's text, so its first brace comes from a variable.
 _BRACE = "opening_brace"
+_STORES = {"action": "stores", "target": "variables", "optional": True}
+_OTHER_SYMBOLS = str.maketrans("0123456789AEIOUaeiou", "7345698012EIOUAeioua")
 
 
-def obstacle(view: Evidence) -> str:
+def obstacle(view: Evidence, rulebook: Rulebook) -> str:
     """Why there can be no file, or nothing if there can."""
     said = [step for step in (*view.conversation.context, *view.conversation.steps) if step.actor == "user"]
     if not any(each.verdict == "fail" and each.session == view.session_name for each in view.verdicts):
         return "No rule of this session has failed."
-    if view.session is None:
+    if view.session_name not in rulebook.sessions:
         return "The session is no longer loaded."
     if not said or any(step.partial for step in said):
         return "The user's messages were not recorded in full, so they cannot be sent again."
@@ -46,11 +49,11 @@ def obstacle(view: Evidence) -> str:
 
 def session_file(view: Evidence, rulebook: Rulebook) -> tuple[str, str]:
     """The file's name and text. Raises InputError."""
-    if (problem := obstacle(view)) or view.session is None:
+    if problem := obstacle(view, rulebook):
         raise InputError(problem)
     file = re.sub("[^A-Za-z0-9]+", "-", f"{view.session_name[:40]}-{view.episode.name[:60]}").strip("-").lower()
     file = f"regression-{file}.abs.yaml"
-    text = _Test(view, view.session, rulebook).text(file)
+    text = _Test(view, rulebook.sessions[view.session_name], rulebook).text(file)
     parse_sessions(text, Path(file))
     return file, text
 
@@ -64,85 +67,109 @@ class _Test:
         self._failed = [entry for entry in named_rules(session, settings) if entry.name in names]
         if not self._failed:
             raise InputError("The rules that failed are no longer in the session.")
-        if session.policy:
-            self._failed = []
-        # What ABS cannot say stays in the config, where it is found by the session's name.
-        checked = {rule.variable for rule in _inside(self._failed) if isinstance(rule, rules.VariableConsistency)}
-        self._needs_config = not all(map(_is_abs, self._failed)) or bool(checked & settings.variables.keys())
-        self._written = [entry for entry in self._failed if not (entry.configured and self._needs_config)]
-        self._rules = [*_inside(self._failed)]
-        self._rules += [rule for guard in settings.guards for rule in guard.walk()] if self._needs_config else []
+        self._written = [entry for entry in self._failed if not entry.configured]
+        self._rules = [rule for entry in self._failed for rule in entry.rule.walk()]
         self._variables = session_variables(session, settings)
-        self._values = self._observed_values()
-        self._plural = sorted(name for name in checked if self._has_several_values(name))
+        self._conversation = rulebook.with_named_values(view.conversation)
+        self._values = self._given_values()
 
     def text(self, file: str) -> str:
-        name = self._session.name + ("" if self._needs_config else f", as in {self._view.episode.name[:200]}")
+        episode = self._view.episode
         written: Written = {
-            "session": name,
+            "session": f"{self._session.name}, as in {episode.id[:80]} ({episode.first_trace[-12:]})",
             "description": "A regression test, made from a conversation that failed.",
             "abs_version": "0.2",
             "behaviors": self._behaviors(),
         }
         if evaluations := self._evaluations(None):
             written["evaluations"] = evaluations
-        return "".join(map(comment, self._preface(file, name))) + to_yaml(written)
+        return "".join(map(comment, self._preface(file))) + to_yaml(written)
 
-    def _preface(self, file: str, name: str) -> Iterator[str]:
+    def _preface(self, file: str) -> Iterator[str]:
         for failure in self._failures:
             yield f"Failed: {failure.rule}. {failure.reason}"
         yield ""
         yield f"    abs-otel run {file} --agent URL"
         yield ""
         yield "Add --traces or --monitor URL if the agent runs its own tools: only its spans show those calls."
-        if self._session.policy:
-            yield f"It checks nothing without {self._session.path.name}, which `run` looks for in this file's folder"
-            yield "and in those above it, up to the config's."
+        yield "If its replies hold every call that it makes, add --agent-returns-calls."
         yield "This file holds a user's words and tool results. Read it before you commit it."
-        yield "Keep it out of the folder that the monitor loads, where it would become a guard."
-        wanted = {"guards", "variables"} if self._needs_config else set()
-        settings = self._settings.model_dump(mode="json", by_alias=True, exclude_unset=True, include=wanted)
-        for variable in self._plural:
-            settings.setdefault("variables", {}).setdefault(variable, {}).setdefault("mode", "supplied")
-        if settings:
-            yield ""
-            yield "It needs these settings in abs.config.yaml, under the name of its session:"
-            yield from config_lines({"sessions": {name: settings}}).splitlines()
 
-    def _has_several_values(self, name: str) -> bool:
-        """Whether the user and the tools gave more than one, which a scripted run takes for a fault by default."""
-        variable, steps = self._variables[name], self._view.conversation.steps
-        given = [value for step in steps if step.actor != "assistant" for value in variable.values(step)]
-        return any(not equal(value, given[0]) for value in given)
-
-    def _observed_values(self) -> dict[str, Any]:
-        """For each variable, what the conversation had before the first offence; else the session's example."""
-        session, trace = self._session, ConversationView(self._view.conversation)
+    def _given_values(self) -> dict[str, Any]:
+        """For each variable, the last value that was given before the first offence; else the session's example."""
+        session, conversation = self._session, self._conversation
         known = session.bindings(session.rows[0]) if session.rows else {}
         for behavior in session.behaviors:
             known |= substitute(behavior.capture or {}, known, partial=True)
-        offence = min((index for failure in self._failures for index in failure.evidence), default=len(trace.steps))
-        for variable in self._variables.values():
-            for last in (offence - 1, len(trace.steps)):
-                if latest := ObservedValues([variable], trace, last).latest():
-                    known |= latest
-                    break
+        offence = min((n for failure in self._failures for n in failure.evidence), default=len(conversation.steps))
+        for name, variable in self._variables.items():
+            given, made_up = list[str](), list[str]()
+            for step in (*conversation.context, *conversation.steps[: offence + 1]):
+                for value in variable.values(step):
+                    # A result that echoes a value does not make it real.
+                    is_known = any(equal(value, other) for other in (given if step.actor == "assistant" else made_up))
+                    if step.actor == "assistant" and not is_known:
+                        made_up.append(value)
+                    elif step.actor == "user" or (step.actor != "assistant" and not is_known):
+                        given.append(value)
+            if given or (variable.from_agent and made_up):
+                known[name] = given[-1] if given else made_up[0]
+            elif any(equal(as_text(known.get(name, "")), value) for value in made_up):
+                # A run takes its example for real, and the agent has made up that very one.
+                known[name] = as_text(known[name]).translate(_OTHER_SYMBOLS)
         return {name: value for name, value in known.items() if not any(placeholders(value))}
 
     def _behaviors(self) -> list[Written]:
-        conversation = self._view.conversation
+        conversation = self._conversation
         lines = [Line(None, step) for step in conversation.context]
         # What follows a change of topic was not held against this session.
         end = next(each.topic_changed_at for each in self._view.episode.matches if each.session == self._session.name)
         conversation = replace(conversation, steps=conversation.steps[:end])
-        lines += side_by_side(conversation, self._session, self._rulebook)
+        aligned = self._rulebook.guards.align(conversation, self._session.name)
+        lines += side_by_side(conversation, self._session.behaviors, aligned)
         behaviors = [behavior for line in lines for behavior in self._played(line)]
+        if all(each["actor"] == "user" or each.get("optional") for each in behaviors):
+            # An agent that now only declines has then done what the test asks.
+            behaviors += self._placed({"actor": "assistant", "action": "says"}, None)
         used = {*placeholders(behaviors), *(name for rule in self._rules for name in _variables(rule))}
         known = self._values | {_BRACE: "{"}
-        if capture := {name: known[name] for name in sorted(used & known.keys())}:
-            # A capture is visible only from the next behavior on.
-            behaviors.insert(0, {"actor": "system", "action": "stores", "optional": True, "capture": capture})
-        return behaviors
+        captures: dict[str, Written] = {}
+        for name in sorted(used & known.keys()):
+            is_agents = name in self._variables and self._variables[name].from_agent
+            captures.setdefault("assistant" if is_agents else "system", {})[name] = known[name]
+        # A capture is visible only from the next behavior on.
+        first = [{"actor": actor, **_STORES, "capture": capture} for actor, capture in captures.items()]
+        settings = self._run_settings([line.step for line in lines if line.step], captures.get("system", {}))
+        return [{**CARRIER, "optional": True, "content": settings}, *first, *behaviors]
+
+    def _run_settings(self, steps: list[Step], captured: Written) -> Written:
+        monitor, policy = self._rulebook.settings, self._session.policy
+        users = [index for index, step in enumerate(steps) if step.actor == "user"]
+        asked = {n: steps[index - 1] for n, index in enumerate(users) if n and steps[index - 1].actor == "assistant"}
+        values = (
+            f" {name.rpartition('.')[2]}: {as_text(value)}." for name, value in captured.items() if name != _BRACE
+        )
+        settings: Written = {
+            "answer": "Yes, please go ahead." + "".join(values),
+            "answered_turns": [n for n, step in asked.items() if verbs.awaits_answer(text_of(step))],
+            **monitor.model_dump(mode="json", include={"targets", "handoffs"}),
+            "variables": {
+                # As in the monitor. A run's default is `strict`.
+                name: {"mode": "supplied"} | (own.model_dump(mode="json", exclude_defaults=True) if own else {})
+                for name in sorted({name for rule in self._rules for name in _variables(rule)})
+                for own in [self._settings.variables.get(name)]
+            },
+        }
+        guards = [{"id": entry.name, **entry.rule.written()} for entry in self._failed if entry.configured]
+        guards = [
+            {key: value for key, value in guard.items() if key not in ("enforce", "severity")} for guard in guards
+        ]
+        if policy:
+            shared = policy.model_dump(mode="json", include={"let", "tool_errors"}, exclude_defaults=True)
+            settings["policy"] = {"policy": f"{policy.name} (copy)", **shared, "guards": guards}
+        else:
+            settings["guards"] = guards
+        return {key: value for key, value in settings.items() if value}
 
     def _played(self, line: Line) -> Iterator[Written]:
         step = line.step
@@ -203,20 +230,6 @@ class _Test:
             or behavior.matches_when
             or any(arguments.intersection(_variables(rule)) for rule in self._rules)
         )
-
-
-def _inside(listed: list[NamedRule]) -> Iterator[Rule]:
-    return (rule for entry in listed for rule in entry.rule.walk())
-
-
-def _is_abs(entry: NamedRule) -> bool:
-    if entry.configured and entry.rule.model_fields_set & set(rules.GUARD_KEYS):
-        return False
-    return not any(
-        isinstance(rule, rules.Precedes | rules.Require)
-        or any(each.with_ or isinstance(each.target, tuple) for each in rule.selectors())
-        for rule in entry.rule.walk()
-    )
 
 
 def _variables(rule: Rule) -> list[str]:

@@ -49,7 +49,9 @@ def replay(folder):
     return json.loads(result.stdout)["conversations"]
 
 
-@pytest.mark.parametrize("config", sorted({path.name for path in CONFIGS.glob("*.yaml")} - {"builder.yaml", "send-token.yaml"}))
+@pytest.mark.parametrize(
+    "config", sorted({path.name for path in CONFIGS.glob("*.yaml")} - {"builder.yaml", "send-token.yaml"})
+)
 def test_config_is_valid(tmp_path, config):
     env = {"ABS_OTLP_ENDPOINT": "http://127.0.0.1:1", "BACKEND_OTLP_ENDPOINT": "127.0.0.1:1"}
     command = [need("otelcol-abs"), "validate", "--config", CONFIGS / config]

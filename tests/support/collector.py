@@ -37,7 +37,13 @@ def running_collector(folder, *configs, **variables):
     folder.mkdir(parents=True, exist_ok=True)
     env = {"PATH": os.environ["PATH"], "COLLECTOR_GRPC": grpc, "COLLECTOR_HTTP": http, **variables}
     # Its own metrics would take a fixed port, which two Collectors cannot share.
-    command = [program, *(f"--config={CONFIGS / each}" for each in configs), "--set=service.telemetry.metrics.level=none"]
+    command = [
+        program,
+        *(f"--config={CONFIGS / each}" for each in configs),
+        "--set=service.telemetry.metrics.level=none",
+    ]
     log = folder / "collector.log"
-    with serving(command, log, lambda: httpx.post(f"http://{http}/v1/traces", json={}).status_code < 500, env) as process:
+    with serving(
+        command, log, lambda: httpx.post(f"http://{http}/v1/traces", json={}).status_code < 500, env
+    ) as process:
         yield Collector(process, grpc, f"http://{http}", log)

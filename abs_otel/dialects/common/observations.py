@@ -147,6 +147,7 @@ class Observation(Struct, array_like=True, omit_defaults=True, gc=False):
     signs: tuple[Sign, ...] = ()
     unknown_id: bool = False  # it has what looks like a conversation's ID, but not one that we can use
     tokens: str = ""  # that redaction put in it, one on each line
+    release: tuple[str, str, str] | None = None  # in the order of RELEASE_KEYS
 
     @property
     def is_telling(self) -> bool:

@@ -13,7 +13,8 @@ from abs_otel.dialects.common import call_signs
 from abs_otel.dialects.common.attribute_names import CONVERSATION_ID, OFFER, OTHER_ID, marks
 from abs_otel.dialects.common.attribute_values import as_text
 from abs_otel.dialects.common.dialect import Dialect, Facts, dialects
-from abs_otel.dialects.common.observations import Flaw, Ignored, Observation, ToolRun
+from abs_otel.dialects.common.observations import Flaw, Ignored, ModelCall, Observation, ToolRun
+from abs_otel.dialects.common.release_keys import PROMPT_VERSION_KEYS, first_of
 from abs_otel.spec.settings import MonitorSettings
 from abs_otel.telemetry.records import TOKENS, Attributes, Log, Record, Span
 
@@ -38,6 +39,7 @@ class _Plan(msgspec.Struct):
     dialects: tuple[Dialect, ...]
     conversation_keys: tuple[str, ...]
     binding_keys: tuple[str, ...]
+    prompt_keys: tuple[str, ...]
     session: bool
     identifiers: tuple[Callable[[Attributes, str], str], ...]
 
@@ -65,7 +67,8 @@ class Observer:
         bindings = (session.applies_to for session in settings.sessions.values())
         self._binding_keys = {key for binding in bindings for key in getattr(binding, "attributes", None) or ()}
         own = (mark for dialect in self._dialects for mark in dialect.marks)
-        self._keys = frozenset((_SESSION, *self._conversation_keys, *self._binding_keys, *own))
+        self._prompt_keys = (*settings.prompt_version_keys, *PROMPT_VERSION_KEYS)
+        self._keys = frozenset((_SESSION, *self._conversation_keys, *self._binding_keys, *self._prompt_keys, *own))
         # A span that has none of these and dropped nothing says nothing, so a decoder may skip its attributes.
         self.keys = _telling(self._keys)
         self._plan: Callable[[frozenset[str]], _Plan] = lru_cache(maxsize=1024)(self._make_plan)
@@ -76,18 +79,20 @@ class Observer:
         """One observation for each span, and for each log record that says something. Never raises for a record."""
         observations: list[Observation] = []
         resource: Attributes | None = None
-        service = conversation = session = ""
+        service = conversation = session = version = prompt = ""
         bound = None
         shared, plan_for, ignores = self._keys.intersection, self._plan, self._ignores
         for record in records:
             if record.resource is not resource:
                 resource = record.resource
                 service, conversation, session, bound = self._origin(resource)
+                version, prompt = first_of(resource, ("service.version",)), first_of(resource, self._prompt_keys)
             attributes, trace_id, span_id = record.attributes, record.trace_id, record.span_id
             if isinstance(record, Log):
                 time = record.time
                 seen = Observation(trace_id, span_id, "", time, time, service, "", conversation, session, bound)
-                if self._read_log(record, plan_for(shared(attributes)), seen):
+                if self._read_log(record, plan := plan_for(shared(attributes)), seen):
+                    _note_release(seen, attributes, plan, version, prompt)
                     observations.append(seen)
                 continue
             seen = Observation(
@@ -109,6 +114,7 @@ class Observer:
                                 if record.dropped or record.trace_state:
                                     seen.facts += _flaws(record)
                             break
+                    _note_release(seen, attributes, plan, version, prompt)
                 if facts is None and (attributes or marks(record.name)):
                     seen.signs = call_signs.in_unclaimed(record)
                 if record.events and facts != () and not (facts and type(facts[0]) is ToolRun):
@@ -119,7 +125,7 @@ class Observer:
                 self.unreadable += 1
                 seen.facts = _UNREADABLE
             if ignores and ignores(record.name):
-                seen.facts, seen.signs = _IGNORED, ()
+                seen.facts, seen.signs, seen.release = _IGNORED, (), None
         return observations
 
     def as_unreadable(self, record: Record) -> Observation:
@@ -143,6 +149,7 @@ class Observer:
             dialects,
             tuple(key for key in self._conversation_keys if key in keys),
             tuple(sorted(self._binding_keys & keys)),
+            tuple(key for key in self._prompt_keys if key in keys),
             _SESSION in keys,
             tuple(dialect.identify for dialect in dialects if dialect.identify),
         )
@@ -173,6 +180,18 @@ class Observer:
         _identify(seen)
         # Outside any span, one message of a call cannot be told from those of other calls.
         return bool(log.trace_id) or not (seen.facts and getattr(seen.facts[0], "piece", False))
+
+
+def _note_release(seen: Observation, attributes: Attributes, plan: _Plan, version: str, prompt: str) -> None:
+    """`version` and `prompt` are the resource's. A tool's span may be another service's, so it does not count."""
+    kind = type(seen.facts[0]) if seen.facts else ToolRun
+    if kind is ToolRun:
+        version = prompt = ""
+    model = first_of(attributes) if kind is ModelCall else ""
+    if plan.prompt_keys:
+        prompt = first_of(attributes, plan.prompt_keys)
+    if version or model or prompt:
+        seen.release = version, model, prompt
 
 
 def _flaws(span: Span) -> Facts:

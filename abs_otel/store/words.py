@@ -1,0 +1,62 @@
+"""The text that search looks in. The index can drop only what it was given, so this is part of the store's format."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+import msgspec
+
+from abs_otel.dialects.common.observations import Agent, ModelCall, Observation, Stated, ToolRun
+from abs_otel.model import Step
+
+_encode = msgspec.json.Encoder().encode
+_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[\\bfnrt])")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
+_WORD = re.compile(r"[0-9a-z\x80-\U0010ffff]+")  # as FTS5's `ascii` tokenizer has it
+_UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL SYLLABLE", "THAI", "LAO", "KHMER", "MYANMAR", "HALFWIDTH")
+
+
+def words_in(text: str) -> list[str]:
+    return _WORD.findall(_folded(text).lower())
+
+
+def text_of_steps(steps: Iterable[Step]) -> str:
+    return _unescaped(_encode([(step.target or "", step.content, step.arguments) for step in steps]).decode())
+
+
+def text_of_observations(observations: Iterable[Observation]) -> str:
+    """For a conversation that has not been assembled."""
+    return _unescaped(" ".join(filter(None, (text for each in observations for text in _texts(each)))))
+
+
+def _texts(observation: Observation) -> Iterator[str | None]:
+    for fact in observation.facts:
+        if isinstance(fact, ModelCall | Agent):
+            given = fact.input if isinstance(fact, ModelCall) else ()
+            yield from (text for part in (*(given or ()), *(fact.output or ())) for text in (part.name, part.text))
+            yield fact.words if isinstance(fact, Agent) else None
+        elif isinstance(fact, ToolRun):
+            yield from (fact.name, fact.target, fact.arguments, fact.result)
+        elif isinstance(fact, Stated):
+            yield from (fact.target, fact.content, fact.arguments)
+
+
+def _unescaped(json: str) -> str:
+    return _folded(_ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", json))
+
+
+def _folded(text: str) -> str:
+    return text if text.isascii() else _NOT_ASCII.sub(lambda run: "".join(map(_fold, run[0])), text)
+
+
+@lru_cache(maxsize=1 << 14)
+def _fold(character: str) -> str:
+    """Without case and accents. In a script that has no spaces, each character is a word."""
+    kind = unicodedata.category(character)
+    if kind in ("Mn", "Cf"):
+        return ""
+    if kind[0] not in "LNM":
+        return " "
+    bare = "".join(each for each in unicodedata.normalize("NFKD", character) if unicodedata.category(each) != "Mn")
+    return f" {bare} " if unicodedata.name(character, "").startswith(_UNSPACED) else bare.casefold()
