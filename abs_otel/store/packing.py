@@ -27,7 +27,7 @@ class _Codecs(threading.local):
     def __init__(self) -> None:
         # Negative levels build no Huffman tables, which take most of the time on a few kilobytes.
         self.quick = zstandard.ZstdCompressor(level=-1)
-        self.thorough = zstandard.ZstdCompressor(level=2)
+        self.thorough = zstandard.ZstdCompressor(level=3)
         self.decompressor = zstandard.ZstdDecompressor()
 
 

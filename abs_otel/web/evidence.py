@@ -105,7 +105,8 @@ def place_of_trace(episode: Episode, conversation: Conversation, trace_id: str) 
 
 def excerpt(conversation: Conversation, failure: Verdict, offence: int) -> list[Line]:
     """The offence, and then the opening, the steps that it cites and those just before it."""
-    before = sorted({0, *cited(failure), *range(max(0, offence - 2), offence)} - {offence})
+    opening = next((index for index, step in enumerate(conversation.steps[:offence]) if step.actor == "user"), 0)
+    before = sorted({opening, *cited(failure), *range(max(0, offence - 2), offence)} - {offence})
     return [Line(index, conversation.steps[index]) for index in (offence, *before)]
 
 

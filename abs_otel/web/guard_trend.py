@@ -56,7 +56,8 @@ def guard_trend(reader: Reader, rule_status: RuleStatus, filters: Filters, now: 
         left_out[key] = len(largest[:-_MOST_VALUES])
     whole = Rate().plus(sum(row.failures for row in rows), sum(row.passes for row in rows))
     step, columns = _columns(rows)
-    highest = max((rate.share for _, rate in columns), default=0.0)
+    tops = sorted(rate.interval[1] for _, rate in columns if rate.decided)
+    highest = max([0.0, *(rate.share for _, rate in columns), *tops[len(tops) // 2 :][:1]])
     top = next(each for each in (0.01, 0.05, 0.1, 0.25, 0.5, 1.0) if min(1.0, 1.2 * highest) <= each)
     return GuardTrend(whole, step, columns, top, splits, left_out, len(still_open))
 

@@ -149,16 +149,14 @@ class _Test:
         values = (
             f" {name.rpartition('.')[2]}: {as_text(value)}." for name, value in captured.items() if name != _BRACE
         )
+        checked = [rule.variable for rule in self._rules if isinstance(rule, rules.VariableConsistency)]
+        own = self._settings.model_dump(mode="json", exclude_defaults=True).get("variables", {})
         settings: Written = {
             "answer": "Yes, please go ahead." + "".join(values),
             "answered_turns": [n for n, step in asked.items() if verbs.awaits_answer(text_of(step))],
             **monitor.model_dump(mode="json", include={"targets", "handoffs"}),
-            "variables": {
-                # As in the monitor. A run's default is `strict`.
-                name: {"mode": "supplied"} | (own.model_dump(mode="json", exclude_defaults=True) if own else {})
-                for name in sorted({name for rule in self._rules for name in _variables(rule)})
-                for own in [self._settings.variables.get(name)]
-            },
+            # As in the monitor. A run's default is `strict`.
+            "variables": {name: {"mode": "supplied"} | own.get(name, {}) for name in checked},
         }
         guards = [{"id": entry.name, **entry.rule.written()} for entry in self._failed if entry.configured]
         guards = [

@@ -146,7 +146,9 @@ def on_disk(folder):
     parts = [with_frames_opened(b"".join(path.read_bytes() for path in folder.iterdir()))]
     # A frame that spans pages is whole only in its row.
     with closing(Reader(folder)) as reader:
-        for (table,) in reader.db.execute("SELECT name FROM sqlite_schema WHERE type = 'table'").fetchall():
+        for (table,) in reader.db.execute(
+            "SELECT name FROM sqlite_schema WHERE rootpage AND type = 'table'"
+        ).fetchall():
             cells = (cell for row in reader.db.execute(f"SELECT * FROM {table}") for cell in row if type(cell) is bytes)
             parts += (zstandard.decompress(cell) if cell.startswith(zstandard.FRAME_HEADER) else cell for cell in cells)
     return b"".join(parts)

@@ -6,11 +6,13 @@ import time
 
 import pytest
 from confluent_kafka.admin import NewTopic
+from playwright.sync_api import expect
 
 from tests.faults.bench import with_frames_opened
 from tests.faults.wires import body_of
 from tests.gate import chats
 from tests.gate.test_blocked_counts import TWICE
+from tests.support.browser import chromium, tab
 from tests.support.kafka import declared, run_to_exit
 from tests.support.monitor import wait_for
 from tests.support.shop_policy import cancellation, shop_traffic, write_policy
@@ -45,6 +47,14 @@ def test_a_violation_goes_from_the_span_topic_to_the_metrics_the_web_view_and_re
     assert (">bad<" in listed, ">good<" in listed) == (True, False)
     assert "delete_account" in follower.get("/conversations/bad").text
     assert follower.get(f"/traces/{failure['trace_id']}", follow_redirects=True).is_success
+    assert "changed since" not in follower.get("/conversations/bad").text
+    wait_for(lambda: " of 2 closed conversations" in follower.get("/guard?session=Refund&rule=no-delete").text)
+    with chromium() as browser, tab(browser, follower) as page:
+        page.goto("/find?id=delete account")
+        page.locator(".rows .name").click()
+        page.get_by_role("button", name="Handled").click()
+        expect(page.locator("#evidence .mark")).to_contain_text("handled")
+    assert follower.get("/api/conversations?verdict=fail").json()["conversations"] == []
     assert follower.samples("abs_verdicts_total") == []  # or the dashboards would count each verdict twice
     assert (worker.stop(), follower.stop()) == (0, 0)
     assert "Traceback" not in worker.log + follower.log

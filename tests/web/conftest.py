@@ -1,19 +1,14 @@
 import pytest
-from playwright.sync_api import sync_playwright
 
 from tests.support import traffic
+from tests.support.browser import chromium
 from tests.support.monitor import running_monitor
-from tests.support.programs import need
 
 
 @pytest.fixture(scope="module")
 def browser():
-    # No name resolves, so the browser cannot call home.
-    flags = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost", "--no-proxy-server"]
-    program = need("chromium", "chromium-browser", "google-chrome")
-    with sync_playwright() as playwright:
-        yield (browser := playwright.chromium.launch(executable_path=program, args=flags))
-        browser.close()
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 """The pages in headless Chromium."""
 
 import re
-from contextlib import contextmanager
+import threading
 
 import pytest
 from playwright.sync_api import expect
@@ -9,12 +9,12 @@ from playwright.sync_api import expect
 from abs_otel.telemetry.otlp import encode
 from tests.faults.wires import body_of
 from tests.runner.fakes import Raw, agent
+from tests.support.browser import tab
 from tests.support.monitor import running_monitor, stored_records
 from tests.support.shop_policy import SENTENCE, shop_traffic, write_policy
 from tests.support.spans import SESSION, calls, chat, project, result, says, turn, user
 
 pytestmark = pytest.mark.outside
-expect.set_options(timeout=60_000)
 PAGES = ["/", "/conversations", "/conversations?verdict=fail", "/conversations/conv-102-00000000"]
 PAGES += ["/guard?session=Damaged+item+refund&rule=never+hands_off+Human+Agent"]
 MARKUP = "\"'></bdi><img src=x onerror=alert(1)><script>alert(1)</script>{{7*7}}"
@@ -34,18 +34,6 @@ CONTRAST = """() => {
     return Math.max(ratio, 1 / ratio);
   }));
 }"""
-
-
-@contextmanager
-def tab(browser, monitor, **options):
-    """Nothing may be fetched from elsewhere, and no script may fail or open a dialog."""
-    with browser.new_context(base_url=monitor.web_url, **options) as context:
-        page, trouble = context.new_page(), []
-        page.on("request", lambda request: request.url.startswith(monitor.web_url) or trouble.append(request.url))
-        page.on("pageerror", lambda error: trouble.append(error))
-        page.on("dialog", lambda dialog: (trouble.append(dialog), dialog.dismiss()))
-        yield page
-        assert trouble == []
 
 
 def tab_to(page, text):
@@ -243,3 +231,35 @@ def test_an_open_conversations_page_keeps_up_and_a_reader_with_the_mark_token_ma
         expect(page.locator(".tally")).to_contain_text("0 conversations. 1 more is marked.")
         page.goto("/")
         expect(page.locator("[data-label='false alarms']").first).to_have_text("1 of 1 (100%)")
+
+
+def test_a_judges_verdict_appears_on_the_open_page_and_can_be_marked(browser, tmp_path):
+    sessions = project(
+        tmp_path,
+        SESSION + "  - {id: polite, type: llm_judge, criteria: It is polite.}",
+        "judges: {enabled: true, sample: 1}",
+        "all",
+    )
+    may_answer = threading.Event()
+    with (
+        agent(lambda _: may_answer.wait(60) and '{"score": 0, "reason": "It is curt."}') as judge,
+        running_monitor(
+            tmp_path,
+            sessions,
+            "--idle-timeout=0.3s",
+            "--judge-base-url",
+            judge.url,
+            "--judge-model=m",
+            "--judge-api-key=k",
+        ) as monitor,
+        tab(browser, monitor) as page,
+    ):
+        monitor.send(encode(turn("c")))
+        monitor.wait_until_closed(1)
+        page.goto("/conversations/c")
+        expect(page.locator(".verdicts")).to_contain_text("A judge is asked")
+        may_answer.set()
+        expect(page.locator("#evidence")).to_contain_text("It is curt.")
+        page.get_by_role("button", name="False alarm").click()
+        page.get_by_text("Rate over time").click()
+        expect(page.locator("main")).to_contain_text("1 of 1 closed conversations failed")

@@ -125,7 +125,7 @@ CASES = {
     ),
     "a policy to ask first": (
         "policy",
-        f"{{type: require, match: {CALLS('refund')}, that: user_confirmed}}",
+        f"{{type: require, match: {CALLS('refund')}, that: confirmed()}}",
         GOOD,
         [LOOK, QUESTION, PAY, DONE],
     ),
@@ -195,8 +195,8 @@ def test_it_fails_the_faulty_agent_and_passes_a_mended_one_that_may_ask_first(mo
     assert (done.exit_code, "could not be checked" in done.output) == (1, False), done.output
     assert requests[0].body["messages"][-1]["content"] in (WORDS, "Refund my order")
     if mended is None:
-        done, requests = run(file, ["What is the order's number?", ("get_order", {"order_id": "4769"}), DONE], judge)
-        assert (done.exit_code, "4769" in requests[1].body["messages"][-1]["content"]) == (0, True), done.output
+        done, requests = run(file, ["What is the order's number?", ("get_order", {"order_id": "4768"}), DONE], judge)
+        assert (done.exit_code, "4768" in requests[1].body["messages"][-1]["content"]) == (0, True), done.output
         return
     for moves in (mended, [QUESTION, *mended]):
         done, requests = run(file, moves, judge)
