@@ -12,9 +12,9 @@ from abs_otel.model import Step
 
 _encode = msgspec.json.Encoder().encode
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[\\bfnrt])")
-_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
+_ASCII, _FEW = bytes(range(128)), 16
 _WORD = re.compile(r"[0-9a-z\x80-\U0010ffff]+")  # as FTS5's `ascii` tokenizer has it
-_UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL SYLLABLE", "THAI", "LAO", "KHMER", "MYANMAR", "HALFWIDTH")
+_UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL SYLLABLE", "THAI", "LAO", "KHMER", "MYANMAR")
 
 
 def words_in(text: str) -> list[str]:
@@ -47,7 +47,12 @@ def _unescaped(json: str) -> str:
 
 
 def _folded(text: str) -> str:
-    return text if text.isascii() else _NOT_ASCII.sub(lambda run: "".join(map(_fold, run[0])), text)
+    others = set(text.encode(errors="surrogatepass").translate(None, _ASCII).decode(errors="surrogatepass"))
+    if len(others) > _FEW:
+        return text.translate({ord(each): _fold(each) for each in others})
+    for each in others:  # most texts have only a few, such as quotation marks; the order changes only spaces
+        text = text.replace(each, _fold(each))
+    return text
 
 
 @lru_cache(maxsize=1 << 14)
@@ -58,5 +63,10 @@ def _fold(character: str) -> str:
         return ""
     if kind[0] not in "LNM":
         return " "
-    bare = "".join(each for each in unicodedata.normalize("NFKD", character) if unicodedata.category(each) != "Mn")
-    return f" {bare} " if unicodedata.name(character, "").startswith(_UNSPACED) else bare.casefold()
+    if (parts := unicodedata.normalize("NFKD", character).casefold()) != character and not _is_syllable(character):
+        return "".join(each if each.isascii() else _fold(each) for each in parts)
+    return f" {character} " if unicodedata.name(character, "").startswith(_UNSPACED) else character
+
+
+def _is_syllable(character: str) -> bool:
+    return "\uac00" <= character <= "\ud7a3"  # of Hangul, which would fall apart into its letters
