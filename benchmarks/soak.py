@@ -15,9 +15,11 @@ import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from random import Random
 
+from abs_otel.store.reader import Reader
 from abs_otel.telemetry import otlp
 from benchmarks.dialogues import Traffic, guarding
 from benchmarks.load import megabytes
@@ -29,7 +31,7 @@ SETTINGS = {"redact": {"presets": ["email", "card", "phone", "credential"]}, "re
 
 
 def abs_otel(monitor, *arguments):
-    command = ["nice", sys.executable, "-m", "abs_otel", *map(str, arguments)]
+    command = [sys.executable, "-m", "abs_otel", *map(str, arguments)]
     return subprocess.run(command, cwd=monitor.folder, capture_output=True, text=True, check=False)
 
 
@@ -69,9 +71,9 @@ class Operator:
             if minute % 10 == 0:
                 shutil.rmtree(copy := monitor.folder.with_name(f"{monitor.folder.name}.copy"), ignore_errors=True)
                 assert abs_otel(monitor, "backup", "data", copy).returncode == 0
-                assert (
-                    abs_otel(monitor, "replay", ".", copy, "--conversation", f"real-{self.newest - 1}").returncode < 2
-                )
+                with closing(Reader(copy)) as reader:
+                    assert reader.db.execute("PRAGMA quick_check").fetchone() == ("ok",)
+                    assert reader.snapshot().unfinished, "the copy has no open conversation"
                 shutil.rmtree(copy)
                 self.done["backups"] += 1
             store = monitor.total("abs_store_size_bytes") / 1e6

@@ -1,6 +1,7 @@
 """Changed sessions and settings take effect without a restart: all of a change, or none of it."""
 
 import asyncio
+import gc
 import logging
 import math
 import os
@@ -86,6 +87,8 @@ class Reloader:
             self.problem, self.when = "", time.time()
             self._retry_at, self._retry_seconds = math.inf, _FIRST_RETRY_SECONDS
             log.info("Reloaded %s", rulebook)
+            # The old rules and their caches have cycles, and a tuned interpreter seldom looks for old ones.
+            asyncio.get_running_loop().call_later(_POLL_SECONDS, gc.collect)
 
     def _files(self) -> list[Path]:
         config = self._config_file
