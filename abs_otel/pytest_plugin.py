@@ -47,7 +47,7 @@ class _Plugin:
         except (click.ClickException, InputError, ValueError) as error:
             message = error.format_message() if isinstance(error, click.ClickException) else error
             raise pytest.UsageError(f"abs-otel: {message}") from None
-        for name in ("output", "pushgateway", "parallel"):
+        for name in ("output", "pushgateway", "parallel", "session"):
             if context.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE:
                 raise pytest.UsageError(
                     f"abs-otel: --{name} is for `abs-otel run`; pytest runs and reports its own way."

@@ -14,6 +14,8 @@ COMMANDS = {
     "gate": "Say which of a model's calls may run, over HTTP.",
     "replay": "Judge stored traces.",
     "validate": "Check sessions and config, and list the rules that run live.",
+    "design": "Edit sessions and policies in a browser, with a backtest.",
+    "lsp": "Serve those files to an editor, as a language server.",
     "doctor": "Find out why nothing fires.",
     "learn": "Draft a policy and sessions from stored traffic.",
     "run": "Play sessions against an agent as scripted tests.",

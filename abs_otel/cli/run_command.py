@@ -13,7 +13,7 @@ from abs_otel.cli.judge_options import build_judges, judge_options
 from abs_otel.cli.shared_options import DURATION, config_option, sessions_argument
 from abs_otel.errors import InputError
 from abs_otel.reports.output_file import writing
-from abs_otel.runner.cases import load, plan, require_rows, require_script
+from abs_otel.runner.cases import load, only_named, plan, require_rows, require_script
 from abs_otel.runner.policy_files import policies_for
 from abs_otel.runner.protocols.protocol_names import find_protocol
 from abs_otel.runner.reports.run_formats import FORMATS, render
@@ -77,6 +77,9 @@ def _protocol(name: str) -> str:
 @_option("--agent-refresh-token", "agent.refresh_token", "The OAuth2 refresh token.")
 @_option("--agent-client-id", "agent.client_id", "The OAuth2 client ID.")
 @_option("--dataset", None, "Rows to play with: a JSON, JSONL or CSV file, or a folder of them.", type=_FILE)
+@_option(
+    "--session", None, "Play only the session of this name. Repeatable.", multiple=True, envvar=None, metavar="NAME"
+)
 @_option("--filter", "defaults.filter", "Play only the rows with this value.", metavar="COLUMN:VALUE")
 @_option(
     "--var", None, "A variable; also ABS_VAR_<NAME>. Repeatable.", multiple=True, envvar=None, metavar="NAME=VALUE"
@@ -116,6 +119,7 @@ def command(sessions: Path, **_: Any) -> None:
     flags = context.params
     output: Path | None = flags["output"]
     loaded = load(sessions, policies_for(sessions, config), options, config)
+    loaded = only_named(loaded, flags["session"])
     require_script(loaded, sessions)
     with ExitStack() as stack:
         runner = Runner(options, config, loaded, build_judges(flags, config), sys.stderr, stack)

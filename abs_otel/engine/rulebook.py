@@ -1,7 +1,7 @@
 """Sessions and settings, compiled: a conversation goes in, its verdicts come out."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import cache, lru_cache
 
 from msgspec import Struct
@@ -56,11 +56,18 @@ class Rulebook:
         return matches
 
     def verdicts(
-        self, conversation: Conversation, matches: list[Match], ask: Ask | None = None, sources: Sources | None = None
+        self,
+        conversation: Conversation,
+        matches: list[Match],
+        ask: Ask | None = None,
+        sources: Sources | None = None,
+        only: Container[str] | None = None,
     ) -> list[Verdict]:
         if values := self.token_values.of(conversation, thorough=True) if conversation.tokens and matches else {}:
             conversation, sources = restored(conversation, values), None
-        verdicts = [verdict for match in matches for verdict in self.guards.judge(conversation, match, ask, sources)]
+        verdicts = [
+            verdict for match in matches for verdict in self.guards.judge(conversation, match, ask, sources, only)
+        ]
         for verdict in verdicts if values else ():
             verdict.reason = swapped(verdict.reason, {value: token for token, value in values.items()})
         return verdicts

@@ -34,6 +34,22 @@ FUNCTIONS: dict[str, tuple[Type, list[list[Type]]]] = {
     "sum": (Type.DYN, [[Type.LIST]]),
     "date": (Type.TIMESTAMP, [[Type.STRING], [Type.TIMESTAMP]]),
 }
+HELP = {
+    "target": "The step's tool. On a result, that of its call.",
+    "args": "The step's arguments. On a result, those of its call.",
+    "result": "On a result: its parsed value.",
+    "ok": "On a result: whether the call succeeded.",
+    "text": "On a message: its text.",
+    "reply": "The model's reply that holds the step, with its `text` and `calls`.",
+    "now": "The time of the step.",
+    "calls": "`calls('tool')`: earlier calls, oldest first, each with `target`, `args`, `ok` and `result`.",
+    "latest": "`latest({'field': value})`: the newest object with those fields in an earlier successful result.",
+    "seen": "`seen({'field': value})`: whether an earlier successful result has an object with those fields.",
+    "said": "`said('user')`: the texts so far of the user or the assistant.",
+    "confirmed": "`confirmed()`: whether the user's last message is a plain yes to a proposal.",
+    "sum": "`sum(list)`: its total.",
+    "date": "`date('2024-05-15')`: a time, from ISO 8601 text.",
+}
 _MIXED = [[Type.INT, Type.DOUBLE], [Type.DOUBLE, Type.INT]]
 _OPERATORS = {f"_{sign}_": (Type.DOUBLE, _MIXED) for sign in "+-*/"}
 _OPERATORS |= {f"_{sign}_": (Type.BOOL, _MIXED) for sign in ("<", "<=", ">", ">=", "==", "!=")}

@@ -1,7 +1,7 @@
 """Sessions, rows and repeats to the list of what will be played."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -35,6 +35,14 @@ def load(path: Path, policies: list[Session], options: RunOptions, config: Confi
     raise_errors(list(duplicates(sessions)))
     check_config(config, sessions)  # guards under a misspelt name would silently not run
     return sessions
+
+
+def only_named(sessions: list[Session], names: Sequence[str]) -> list[Session]:
+    """With no names, all. Policies stay."""
+    known = [session.name for session in _scripts(sessions)]
+    for name in (name for name in names if name not in known):
+        raise InputError(f"--session: no session is named {name!r}. {suggest(name, known)}")
+    return [session for session in sessions if not names or session.policy or session.name in names]
 
 
 def plan(sessions: list[Session], options: RunOptions, config: Config, warn: Callable[[str], None]) -> list[Case]:

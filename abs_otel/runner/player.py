@@ -67,6 +67,7 @@ class Player:
                 self._observe()
             if due := self._due(batch):
                 self._turn(due, users)
+                self._log_progress()
         if not self.turns:
             raise RunError("The session has no user behavior to send, so the agent was not tested.")
         self._observe()
@@ -81,6 +82,12 @@ class Player:
         places = {id(step): index for index, step in enumerate(conversation.steps)}
         played = {behavior: places[id(step)] for behavior, step in self.played.items()}
         return conversation, self.script.align(conversation, played)
+
+    def _log_progress(self) -> None:
+        if self.log.level == "debug":
+            steps = [n for n, step in enumerate(self.aligned()[1].steps, 1) if step is not None]
+            sent = [n for n in steps if self.script.behaviors[n - 1].actor == "user"]
+            self.log.event("debug", "turn.end", steps=steps, sent=sent)
 
     def _observe(self) -> None:
         if self.traces and len(self.turns) > self._turns_observed:

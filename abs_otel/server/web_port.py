@@ -23,7 +23,7 @@ from abs_otel.web.reader_thread import ReaderThread
 
 _PROBES = ("/healthz", "/readyz")
 _STALE = "The changed sessions or config could not be loaded, so the old ones still run. The log says why."
-_HEADERS = {
+HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "no-referrer",
@@ -53,7 +53,7 @@ def serving_web(
         return web.Response(status=503 if problem else 200, text=f"{problem or 'ok'}\n")
 
     async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
-        response.headers.update(_HEADERS)
+        response.headers.update(HEADERS)
 
     app = web.Application(middlewares=[_access_check(access)], client_max_size=1 << 16)
     app.add_routes([web.get("/metrics", scrape), *(web.get(path, probe) for path in _PROBES), *routes])

@@ -19,6 +19,7 @@ Row = dict[str, Any]
 # With three digits after it, a comma may as well group thousands.
 _AMOUNT = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+|,[0-9]{1,2})")
 _PAIRED = (".jsonl", ".ndjson", ".csv", ".tsv")
+SUFFIXES = (*_PAIRED, ".json")
 
 
 def read_dataset(path: Path) -> list[Row]:

@@ -35,7 +35,7 @@ def load_sessions(path: Path, *, datasets: bool = True) -> list[Session]:
 def parse_sessions(text: str, path: Path, *, datasets: bool = True) -> list[Session]:
     """The sessions in text, as if it were the file at `path`."""
     problems: list[Problem] = []
-    sessions = _parse(text.removeprefix("\ufeff"), path, problems, datasets)
+    sessions = collect_text(text.removeprefix("\ufeff"), path, problems, datasets=datasets)
     raise_errors([*problems, *duplicates(sessions)])
     return sessions
 
@@ -48,8 +48,9 @@ def load_config(path: Path | None) -> Config:
     return config
 
 
-def find_config() -> Path | None:
-    candidates = (folder / name for folder in (Path.cwd(), *Path.cwd().parents) for name in CONFIG_NAMES)
+def find_config(start: Path | None = None) -> Path | None:
+    start = start or Path.cwd()
+    candidates = (folder / name for folder in (start, *start.parents) for name in CONFIG_NAMES)
     return next((candidate for candidate in candidates if os.path.isfile(candidate)), None)
 
 
@@ -62,7 +63,7 @@ def session_files(path: Path, *, deep: bool = True) -> list[Path]:
 def session_names(text: str, path: Path) -> tuple[str, ...] | None:
     """The names of the sessions in a file that was found in a folder, or None if it has a mistake."""
     problems: list[Problem] = []
-    sessions = _parse(text, path, problems, datasets=False) if _holds_sessions(path, text) else []
+    sessions = collect_text(text, path, problems, datasets=False) if holds_sessions(path, text) else []
     return tuple(session.name for session in sessions) if all(each.warning for each in problems) else None
 
 
@@ -92,8 +93,8 @@ def collect_sessions(path: Path, problems: list[Problem], *, datasets: bool = Tr
         except SpecError as error:
             problems.extend(error.problems)
             continue
-        if not folder or _holds_sessions(file, text):
-            sessions += _parse(text, file, problems, datasets)
+        if not folder or holds_sessions(file, text):
+            sessions += collect_text(text, file, problems, datasets=datasets)
     if not sessions and len(problems) == before:
         message = "this folder holds no session. Name session files *.abs.yaml, and policies *.policy.yaml."
         problems.append(Problem(FileLocation(path), message))
@@ -101,13 +102,13 @@ def collect_sessions(path: Path, problems: list[Problem], *, datasets: bool = Tr
     return sessions
 
 
-def collect_config(path: Path | None, problems: list[Problem]) -> Config:
+def collect_config(path: Path | None, problems: list[Problem], text: str | None = None) -> Config:
     """As `load_config`, but adds to `problems`, and returns the defaults if the file cannot be read."""
     if (path := path or find_config()) is None:
         return Config()
     found: list[Problem] = []
     try:
-        documents = parse_documents(read_text(path), path, found, _yaml_limits())
+        documents = parse_documents(read_text(path) if text is None else text, path, found, _yaml_limits())
     except SpecError as error:
         documents, found = [], error.problems
     if documents[1:]:
@@ -119,7 +120,7 @@ def collect_config(path: Path | None, problems: list[Problem]) -> Config:
     return (config or Config()).loaded([problem for problem in found if problem.warning])
 
 
-def _holds_sessions(file: Path, text: str) -> bool:
+def holds_sessions(file: Path, text: str) -> bool:
     """Other YAML, such as a Compose file, may share the folder."""
     return any(mark in file.name.lower() for mark in (".abs.", ".policy.")) or bool(_SESSION_KEY.search(text))
 
@@ -153,7 +154,8 @@ def _candidates(folder: Path, seen: set[str], problems: list[Problem], *, deep: 
             yield path
 
 
-def _parse(text: str, path: Path, problems: list[Problem], datasets: bool) -> list[Session]:
+def collect_text(text: str, path: Path, problems: list[Problem], *, datasets: bool = True) -> list[Session]:
+    """As `parse_sessions`, but adds to `problems` and returns what could be read."""
     found: list[Problem] = []
     sessions = read_sessions(text, path, found, _yaml_limits())
     problems.extend(found)

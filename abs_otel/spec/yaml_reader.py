@@ -15,7 +15,7 @@ _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,99})\.[0-9]+([eE][-+]?[0-9]{1,2})?")
 _NUMBER_SIGN = re.compile(r" +(#[A-Za-z-]*[0-9]\w*)")
-_PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class _Reader:
     """Builds values from the parser's events, so that a limit is met before anything large or deep exists."""
 
     def __init__(self, text: str, path: Path, problems: list[Problem], limits: YamlLimits) -> None:
-        self.events = yaml.parse(text, _PARSER)
+        self.events = yaml.parse(text, PARSER)
         self._path, self._problems, self._limits = path, problems, limits
         self._lines = text.splitlines()
         self._anchors: dict[str, Any] = {}

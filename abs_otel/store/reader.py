@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from abs_otel.engine import Judgement, Rulebook
 from abs_otel.engine.archive import episodes_named
+from abs_otel.engine.counters import SEEN
 from abs_otel.engine.declaration import declared, set_provisional
 from abs_otel.engine.episode_judgement import judge_episode
 from abs_otel.engine.state import EPISODE_SILENCE, Episode
@@ -62,6 +63,11 @@ class Reader:
         """As they were when all the rules last ran, if they have."""
         row = self.db.execute("SELECT body FROM transcripts WHERE episode = ?", (key,)).fetchone()
         return packing.unpack_transcript(row[0]).steps if row else []
+
+    def names_seen(self) -> list[str]:
+        """Of the tools and agents that were called or offered."""
+        query = "SELECT json_extract(key, '$[1]') FROM tallies WHERE json_extract(key, '$[0]') = ?"
+        return [name for (name,) in self.db.execute(query, (SEEN,))]
 
     def all_marks(self) -> Iterable[tuple[str, marks.Mark]]:
         return marks.with_ids(self.db) if database.format_of(self.db, self._folder) > 1 else ()

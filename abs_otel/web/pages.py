@@ -30,6 +30,7 @@ from abs_otel.web.rendering import render
 
 Notices = Callable[[], Sequence[str]]
 
+STATIC = Path(__file__).parent / "static"
 _TRACE_ID = re.compile("[0-9a-f]{32}")
 
 
@@ -53,7 +54,7 @@ def page_routes(
         web.get("/traces/{id}", handler(_Visit.by_trace)),
         web.get("/guard", handler(_Visit.guard)),
         web.get("/find", handler(_Visit.search)),
-        web.static("/static", Path(__file__).parent / "static"),
+        web.static("/static", STATIC),
     ]
 
 

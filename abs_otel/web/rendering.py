@@ -3,11 +3,11 @@
 import json
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import UTC, datetime
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from abs_otel.reports.rates import percent
@@ -30,6 +30,12 @@ _ONE_LINE = 80
 
 def render(template: str, **values: Any) -> str:
     return _templates.get_template(template).render(values)
+
+
+def renderer(package: str) -> Callable[..., str]:
+    """As `render`, for another package's templates, which may use the parts of ours."""
+    templates = _templates.overlay(loader=ChoiceLoader([PackageLoader(package), PackageLoader("abs_otel.web")]))
+    return lambda template, **values: templates.get_template(template).render(values)
 
 
 def _visible(value: Any) -> Any:

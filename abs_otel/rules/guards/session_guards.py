@@ -1,6 +1,6 @@
 """The sessions' rules, compiled once, as guards on observed conversations."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from abs_otel.model import Conversation, Match, Step, Verdict
@@ -89,15 +89,22 @@ class Guards:
         return False
 
     def judge(
-        self, conversation: Conversation, match: Match, ask: Ask | None = None, sources: Sources | None = None
+        self,
+        conversation: Conversation,
+        match: Match,
+        ask: Ask | None = None,
+        sources: Sources | None = None,
+        only: Container[str] | None = None,
     ) -> list[Verdict]:
-        """One verdict for each guard, as if the conversation ended now."""
+        """One verdict for each guard, or `only` for those named, as if the conversation ended now."""
         view, session, way = ConversationView(conversation, ask, sources), match.session, match.matched_by
         topic = TopicScope(match, view, self._summaries)
         verdicts: list[Verdict] = []
         failures: set[str] = set()
         shared = next((gap for gap in conversation.gaps if gap.kind == "shared_id"), None)
         for guard in self._sessions[match.session].guards:
+            if only is not None and guard.name not in only:
+                continue
             found = prerequisite_failed(guard.blockers, failures) if guard.blockers else None
             if shared and not guard.is_about_one_step:
                 found = undecided("shared_id", f"It may rest on another user's steps. {shared.detail}")

@@ -1,0 +1,1 @@
+"""What the designer and the language server share, and the language server itself."""
