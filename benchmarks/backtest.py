@@ -60,9 +60,7 @@ def main():
                 with httpx.Client(base_url=f"{address}api/", timeout=120) as client:
                     for label, (file, edits) in parts.items():
                         first, *rest = seconds(client, file, edits)
-                        print(
-                            f"{label}: {statistics.median(rest):.2f} s, at most {max(rest):.2f} s; opening took {first:.2f} s"
-                        )
+                        print(f"{label}: {statistics.median(rest):.2f} s, at most {max(rest):.2f}; opening {first:.2f}")
             finally:
                 designer.terminate()
 

@@ -71,7 +71,9 @@ async def run_session(draft: Draft, name: str, flags: Sequence[str] = ()) -> Asy
             raise InputError("".join(complaints).removeprefix("Error: ").strip() or "the run ended with no report")
         report = msgspec.json.decode(output.read_bytes(), type=Report)
         lines = [line for result in report.results for line in _lines(draft, session, result)]
-        gravest = {each.line: each for each in sorted(lines[::-1], key=lambda each: _GRAVITY.index(each.state))}
+        gravest: dict[int, LineResult] = {}
+        for each in sorted(lines, key=lambda each: -_GRAVITY.index(each.state)):
+            gravest.setdefault(each.line, each)
         yield Progress(list(gravest.values()), True, report.passed, table.read_text(encoding="utf-8"))
 
 

@@ -18,7 +18,8 @@ TRAFFIC = Traffic(assemble_all([*shop_traffic(3, 2, 1), *turn("blind", "cancel_o
 
 def counts(backtest, tmp_path, guards, **more):
     text = "\n".join(yaml_text.document({"policy": "P", **more, "guards": guards}))
-    assert (draft := Draft(tmp_path / "a.policy.yaml", text, None)).problems == []
+    draft = Draft(tmp_path / "a.policy.yaml", text, None)
+    assert draft.problems == []
     return [+each.counts for each in backtest.run(draft, []).rules.values()]
 
 

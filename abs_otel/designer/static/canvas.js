@@ -30,7 +30,10 @@ function notes(file, place, inner) {
   const problems = notesAt(file, file.view.problems, place, inner);
   return {
     state: result?.state,
-    shown: [...problems.map(problemLine), result?.reason && element("p", { class: "reason" }, result.reason)],
+    shown: [
+      ...problems.map(problemLine),
+      result?.reason && result.state !== "pass" && element("p", { class: "reason" }, result.reason),
+    ],
   };
 }
 
