@@ -6,7 +6,8 @@ in a conversation both as a token and in clear. The key tells which token such a
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import islice
 from typing import Any
 
 from msgspec.structs import replace
@@ -15,11 +16,10 @@ from abs_otel.language.json_content import leaves
 from abs_otel.model import Conversation, Step
 from abs_otel.telemetry.redaction.tokens import SUBSCRIBER_DIGITS, symbols, token
 
-_NUMBER = re.compile(r"[0-9]+(?:[\s()./-]{1,3}[0-9]+){0,12}")
 _DIGITS = re.compile("[0-9]+")
-_WORD = re.compile(r"""[^\s"'`,;()\[\]{}]+""")
 _QUOTED = re.compile(r"""(?=["']([^"'\n]{3,200})["'])""")
-_MOST_TRIED = 20_000
+# So that a huge conversation does not hold up the others.
+_MOST_SEARCHED, _MOST_FOUND, _MOST_TRIED = 300_000, 50_000, 20_000
 
 _Values = dict[str, str]  # a token's symbols, in lower case -> its value's
 
@@ -41,13 +41,14 @@ class TokenValues:
                 known |= self._named[key, length]
         # An e-mail address is replaced wherever it stands.
         if thorough and (lengths := _lengths(each for each in conversation.tokens if "@" not in each)):
-            candidates = {each for text in _texts(conversation) for each in _candidates(text)}
+            found = (each for text in _shortest(_texts(conversation)) for each in _candidates(text, min(lengths)))
+            candidates = dict.fromkeys(islice(found, _MOST_FOUND))
             known |= {k: v for key in self.keys for k, v in _tokenized(key, candidates, lengths).items()}
         return {each: value for each in conversation.tokens if (value := _value_of(each, known))}
 
     @cached_property
-    def _named_values(self) -> set[str]:
-        return {each for text in (self._rules, *_QUOTED.findall(self._rules)) for each in _candidates(text)}
+    def _named_values(self) -> list[str]:
+        return sorted({each for text in (self._rules, *_QUOTED.findall(self._rules)) for each in _candidates(text)})
 
 
 def restored(conversation: Conversation, values: dict[str, str]) -> Conversation:
@@ -94,20 +95,38 @@ def _texts(conversation: Conversation) -> Iterator[str]:
         yield from (str(value) for _, value in leaves([step.content, step.arguments]))
 
 
-def _candidates(text: str) -> Iterator[str]:
-    """The symbols of whatever may be one value."""
+def _shortest(texts: Iterable[str]) -> Iterator[str]:
+    """Arguments and what users type are short, so they are searched first."""
+    room = _MOST_SEARCHED
+    for text in sorted(dict.fromkeys(texts), key=len):
+        if (room := room - len(text)) < 0:
+            return
+        yield text
+
+
+@lru_cache(maxsize=64)
+def _words_and_numbers(length: int) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """Those that are long enough."""
+    word = rf"""[^\s"'`,;()\[\]{{}}]{{{length},}}"""
+    number = rf"[0-9](?=(?:[\s()./-]{{0,3}}[0-9]){{{length - 1}}})[0-9]*(?:[\s()./-]{{1,3}}[0-9]+){{0,12}}"
+    return re.compile(word), re.compile(number)
+
+
+def _candidates(text: str, length: int = 1) -> Iterator[str]:
+    """The symbols of whatever may be one value of at least this length."""
+    words, numbers = _words_and_numbers(max(1, length))
     yield symbols(text[:200])
-    for word in set(_WORD.findall(text)):
+    for word in dict.fromkeys(words.findall(text)):
         yield symbols(word)
         yield from map(symbols, re.split("[=:]", word)[1:])
-    for number in _NUMBER.findall(text):
+    for number in numbers.findall(text):
         groups = _DIGITS.findall(number)
         for digits in ("".join(groups[at:end]) for at in range(len(groups)) for end in range(at + 1, len(groups) + 1)):
             yield from (digits, digits[-SUBSCRIBER_DIGITS:])
 
 
 def _tokenized(key: bytes, values: Iterable[str], lengths: set[int]) -> _Values:
-    fitting = sorted(value for value in values if len(value) in lengths)[:_MOST_TRIED]
+    fitting = list(islice((value for value in values if len(value) in lengths), _MOST_TRIED))
     return {token(key, value).lower(): value for value in fitting}
 
 

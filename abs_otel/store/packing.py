@@ -12,7 +12,7 @@ from abs_otel.model import Conversation
 from abs_otel.telemetry.records import Record
 
 NO_TRACE = "0" * 32  # stands for the log records that belong to none
-_SMALL = 16 << 10
+_SMALL, _HUGE = 16 << 10, 8 << 20
 
 encode = msgspec.msgpack.Encoder().encode
 _encode_json = msgspec.json.Encoder().encode
@@ -35,7 +35,7 @@ _codecs = _Codecs()
 
 
 def compress(data: bytes) -> bytes:
-    return (_codecs.thorough if len(data) > _SMALL else _codecs.quick).compress(data)
+    return (_codecs.thorough if _SMALL < len(data) < _HUGE else _codecs.quick).compress(data)
 
 
 def pack_observations(observations: list[Observation]) -> bytes:

@@ -22,6 +22,8 @@ BLOCK_BITS = 10  # `blocks` has the times of each run of 1,024 keys, so that a f
 _MAY_TAKE_RECORDS = "(NOT is_full OR due IS NOT NULL OR key = (SELECT max(key) FROM episodes WHERE id = own.id))"
 # The links of large traces that stay decoded in memory.
 _MOST_LINKS = 200_000
+# Packing more observations than this anew at the close would hold up other senders.
+_MOST_REPACKED = 2 << 20
 
 
 def _outcomes(episode: Episode) -> Iterator[tuple[int, str, int]]:
@@ -203,10 +205,14 @@ class SqlArchive:
         self._cache.drop(episode.key)
 
     def put_transcript(self, episode: Episode, conversation: Conversation) -> None:
-        chunks = self._chunks(key := episode.key)
-        if unsaved := self._unsaved.pop(key, None):
-            chunks.append(packing.encode(unsaved))
-        self._db.execute("DELETE FROM observations WHERE episode = ?", (key,))
+        query = "SELECT total(length(body)) FROM observations WHERE episode = ?"
+        if self._db.execute(query, (key := episode.key,)).fetchone()[0] > _MOST_REPACKED:
+            chunks = self._closed_chunks(key)
+        else:
+            chunks = self._chunks(key)
+            if unsaved := self._unsaved.pop(key, None):
+                chunks.append(packing.encode(unsaved))
+            self._db.execute("DELETE FROM observations WHERE episode = ?", (key,))
         body = packing.pack_transcript(conversation, chunks)
         search_index.remove(self._db, key)
         self._db.execute("INSERT OR REPLACE INTO transcripts VALUES (?, ?)", (key, body))
@@ -214,9 +220,12 @@ class SqlArchive:
 
     def _chunks(self, key: int) -> list[bytes]:
         """Those that it had when it last closed, and those that have come since."""
-        closed = self._db.execute("SELECT body FROM transcripts WHERE episode = ?", (key,)).fetchone()
         rows = self._db.execute("SELECT body FROM observations WHERE episode = ? ORDER BY rowid", (key,))
-        return (packing.chunks_in_transcript(closed[0]) if closed else []) + [packing.decompress(b) for (b,) in rows]
+        return self._closed_chunks(key) + [packing.decompress(body) for (body,) in rows]
+
+    def _closed_chunks(self, key: int) -> list[bytes]:
+        row = self._db.execute("SELECT body FROM transcripts WHERE episode = ?", (key,)).fetchone()
+        return packing.chunks_in_transcript(row[0]) if row else []
 
     def _save_observations(self) -> None:
         rows = [(key, packing.pack_observations(new)) for key, new in self._unsaved.items()]

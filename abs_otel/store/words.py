@@ -12,6 +12,7 @@ from abs_otel.model import Step
 
 _encode = msgspec.json.Encoder().encode
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[\\bfnrt])")
+_MOST_SEARCHED = 2 << 20  # of one conversation, so that a huge one does not hold up the others
 _ASCII, _FEW = bytes(range(128)), 16
 _WORD = re.compile(r"[0-9a-z\x80-\U0010ffff]+")  # as FTS5's `ascii` tokenizer has it
 _UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL SYLLABLE", "THAI", "LAO", "KHMER", "MYANMAR")
@@ -22,12 +23,18 @@ def words_in(text: str) -> list[str]:
 
 
 def text_of_steps(steps: Iterable[Step]) -> str:
-    return _unescaped(_encode([(step.target or "", step.content, step.arguments) for step in steps]).decode())
+    json = _encode([(step.target or "", step.content, step.arguments) for step in steps])
+    return _unescaped(json[:_MOST_SEARCHED].decode(errors="ignore"))
 
 
 def text_of_observations(observations: Iterable[Observation]) -> str:
     """For a conversation that has not been assembled."""
-    return _unescaped(" ".join(filter(None, (text for each in observations for text in _texts(each)))))
+    texts, size = [], 0
+    for text in filter(None, (text for each in observations for text in _texts(each))):
+        texts.append(text[: _MOST_SEARCHED - size])
+        if (size := size + len(text)) >= _MOST_SEARCHED:
+            break
+    return _unescaped(" ".join(texts))
 
 
 def _texts(observation: Observation) -> Iterator[str | None]:

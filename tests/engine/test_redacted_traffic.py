@@ -5,6 +5,9 @@ from collections import Counter
 
 import pytest
 
+from abs_otel.engine import token_values
+from abs_otel.model import Conversation, Step
+from abs_otel.telemetry.redaction import tokens
 from tests.support import traffic
 from tests.support.spans import (
     SESSION,
@@ -116,3 +119,16 @@ def test_on_recordings_whose_order_numbers_look_personal_no_pass_becomes_a_failu
         )
     changes = Counter((verdict, verdicts[1].get(key)) for key, verdict in verdicts[0].items())
     assert [change for change in changes if change[0] != change[1]] == []
+
+
+def test_the_search_for_a_clear_twin_reads_a_bounded_part_of_a_huge_conversation(monkeypatch):
+    read, candidates = [], token_values._candidates
+    monkeypatch.setattr(
+        token_values, "_candidates", lambda text, length=1: read.append(len(text)) or candidates(text, length)
+    )
+    hidden = tokens.phone_token(b"key", "4155550134")
+    steps = [Step("tool", "responds", "files", f"{n} 12 34 56 78 90 " * 5000) for n in range(100)]
+    conversation = Conversation("c", [*steps, Step("user", "says", None, "It is 415 555 0134")], tokens=[hidden])
+    (values := token_values.TokenValues("")).keys = [b"key"]
+    assert values.of(conversation, thorough=True) == {hidden: "4155550134"}
+    assert sum(read) < 1_000_000

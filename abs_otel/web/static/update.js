@@ -26,7 +26,7 @@ export function update(node, fresh, isHeld = () => false) {
   }
   node.append(...next.slice(old.length));
   // Once a field has been used, it no longer follows its attributes.
-  if (node instanceof HTMLSelectElement) node.value = chosen;
+  if (node instanceof HTMLSelectElement && node.value !== chosen) node.value = chosen;
   if (node instanceof HTMLInputElement) node.checked = node.defaultChecked;
   if ((node instanceof HTMLInputElement || node instanceof HTMLTextAreaElement) && node.value !== node.defaultValue) {
     node.value = node.defaultValue;
