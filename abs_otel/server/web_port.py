@@ -7,7 +7,6 @@ from pathlib import Path
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
-from prometheus_client.exposition import choose_encoder
 
 from abs_otel.errors import InputError
 from abs_otel.server.access import Access, is_loopback
@@ -44,8 +43,7 @@ def serving_web(
     """`trouble` says why the process is not ready, and `sickness` why it is not even healthy, or else nothing."""
 
     async def scrape(request: web.Request) -> web.Response:
-        encode, content_type = choose_encoder(request.headers.get("Accept", ""))
-        body = await asyncio.to_thread(encode, metrics.registry)
+        body, content_type = await asyncio.to_thread(metrics.exposition.text, request.headers.get("Accept", ""))
         return web.Response(body=body, headers={"Content-Type": content_type})
 
     async def probe(request: web.Request) -> web.Response:

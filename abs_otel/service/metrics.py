@@ -12,6 +12,7 @@ from prometheus_client.samples import Exemplar
 from abs_otel.denial import NO_GUARD
 from abs_otel.engine import counters as kinds
 from abs_otel.model import GAP_KINDS
+from abs_otel.service.exposition import Exposition
 from abs_otel.service.reloader import Reloader
 from abs_otel.service.rule_status import RuleStatus
 
@@ -38,6 +39,7 @@ class Metrics:
     def __init__(self, status: RuleStatus | None, reloader: Reloader, store_size: Callable[[], int] | None) -> None:
         """Without a status there are no verdicts to count: someone else does."""
         self.registry = CollectorRegistry()
+        self.exposition = Exposition(self.registry)
         ProcessCollector(registry=self.registry)
         build = Gauge("abs_build_info", "The version of abs-otel.", ["version"], registry=self.registry)
         build.labels(version("abs-otel")).set(1)

@@ -1,9 +1,11 @@
 """A real Prometheus and Alertmanager, on loopback, and a way to start any such server."""
 
 import json
+import os
 import queue
+import signal
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
 
 import httpx
@@ -18,7 +20,7 @@ from tests.support.programs import free_port, need
 def serving(command, log, ready, env=None):
     """Runs a server, with its output in `log`, and yields its process once `ready()` holds."""
     with log.open("ab") as output:
-        process = subprocess.Popen(command, stdout=output, stderr=output, env=env, cwd=log.parent)
+        process = subprocess.Popen(command, stdout=output, stderr=output, env=env, cwd=log.parent, process_group=0)
 
     def started():
         assert process.poll() is None, log.read_text()
@@ -35,7 +37,9 @@ def serving(command, log, ready, env=None):
         try:
             process.wait(30)
         finally:
-            process.kill()
+            # With its children, which a script that starts the server leaves behind.
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
 
 
 class Prometheus:
