@@ -111,6 +111,7 @@ class Player:
 
     def _turn(self, batch: list[int], later_users: list[int]) -> None:
         behaviors, own = self.script.behaviors, self.run_settings
+        turn = self._begin_turn()
         for index in batch:
             behavior = behaviors[index]
             # `user selects` and the like may name only what was chosen.
@@ -118,7 +119,7 @@ class Player:
             self.played[index] = Step("user", behavior.action, behavior.target, text)
         end = next((index for index in later_users if not behaviors[index].requires), None)
         ahead = range(batch[-1] + 1, end or len(behaviors))
-        self._exchange([self.played[index] for index in batch], ahead)
+        self._exchange(turn, [self.played[index] for index in batch], ahead)
         number = sum(behavior.actor == "user" for behavior in behaviors[: ahead.start])
         # The turn goes on with the same stubs, and what follows the answer counts as part of it.
         for _ in range(_MOST_ANSWERS):
@@ -127,14 +128,17 @@ class Player:
                 break
             if not verbs.awaits_answer(last[0].content):
                 break
-            self._exchange([Step("user", "says", None, own.answer)], ahead)
+            self._exchange(self._begin_turn(), [Step("user", "says", None, own.answer)], ahead)
 
-    def _exchange(self, messages: list[Step], ahead: range) -> None:
+    def _begin_turn(self) -> Turn:
         turn = Turn(token_hex(16), token_hex(8))
         if self.traces:
             self.traces.expect(self.name, turn)
             self.endpoint.headers["traceparent"] = f"00-{turn.trace_id}-{turn.parent_id}-01"
         self.turns.append(turn)
+        return turn
+
+    def _exchange(self, turn: Turn, messages: list[Step], ahead: range) -> None:
         for step in messages:
             step.trace_id, step.time = turn.trace_id, time.time_ns()
             turn.asked.append(step)

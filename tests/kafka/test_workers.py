@@ -78,7 +78,7 @@ def test_a_worker_counts_blocked_calls_and_its_web_view_lists_them(deploy, tmp_p
     group.sessions = chats.write_policy(tmp_path)
     worker, follower = group.start_worker(), group.start_follower()
     group.send(TWICE)
-    wait_for(lambda: 'verdict=blocked">2</a>' in follower.get("/").text)
+    wait_for(lambda: 'verdict=blocked&amp;counted=2">2</a>' in follower.get("/").text)
     assert ">c<" in follower.get("/conversations?verdict=blocked").text
     wait_for(lambda: worker.total("abs_blocked_total", rule="small vouchers") == 2)
 

@@ -247,7 +247,7 @@ def logged(*flags):
 def test_events():
     events = [json.loads(line) for line in logged("--log-format", "jsonl").splitlines()]
     assert [event["event"] for event in events] == [
-        *("run.start", "session.start", "agent.request", "agent.response"),
+        *("run.start", "session.start", "agent.request", "agent.response", "turn.end"),
         *("behavior.match", "behavior.skipped", "behavior.match", "evaluation.result"),
         *("session.end", "run.end", "report.written"),
     ]
