@@ -13,7 +13,7 @@ from abs_otel.language.json_content import decoded
 from abs_otel.language.spellings import bare, equal
 from abs_otel.model import Step
 from abs_otel.names import fold
-from abs_otel.select.step_content import reads_into_token
+from abs_otel.select.step_content import reads_into_token, without_token
 from abs_otel.spec import user_patterns
 from abs_otel.spec.argument_operators import BOUNDS, is_condition
 from abs_otel.spec.argument_paths import ANY, first_part
@@ -136,14 +136,10 @@ class Arguments:
         if isinstance(given, list):
             return _possibly(self._operator_fit(name, operand, item) for item in given)
         if name == "regex" and self.tokens and reads_into_token(operand, text := as_text(given), self.tokens):
-            return YES if user_patterns.search(operand, reduce(_without, self.tokens, text)) else MAYBE
+            return YES if user_patterns.search(operand, reduce(without_token, self.tokens, text)) else MAYBE
         if name == "regex":
             return YES if user_patterns.search(operand, as_text(given)) else NO
         return MAYBE if as_text(given) in self.tokens else _bound_fit(name, operand, given)
-
-
-def _without(text: str, token: str) -> str:
-    return text.replace(token, "\0")
 
 
 def _field(given: Mapping[str, Any], key: str) -> Any:

@@ -41,6 +41,10 @@ def reads_into_token(wanted: str, text: str, tokens: Iterable[str]) -> bool:
     )
 
 
+def without_token(text: str, token: str) -> str:
+    return text.replace(token, "\0")
+
+
 def is_met(test: MatchesWhen, text: str) -> bool:
     """For a `contains` or a `regex` whose variables are filled in."""
     if test.type == "contains":

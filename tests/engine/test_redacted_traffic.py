@@ -93,7 +93,9 @@ def test_an_expression_compares_whole_values_and_no_part_of_a_token(tmp_path, th
     assert outcomes(judged(tmp_path, messages, EVERY_PRESET, guard))["it"] == expected
 
 
-def test_a_pattern_for_a_part_of_a_hidden_value_decides_nothing(tmp_path):
+@pytest.mark.parametrize("token", ["415-000-0000", "499-000-0000"], ids=["fits by chance", "does not fit"])
+def test_a_pattern_for_a_part_of_a_hidden_value_decides_nothing(tmp_path, monkeypatch, token):
+    monkeypatch.setattr(tokens, "token", lambda key, value: token[-len(value) :])
     rule = "  - {actor: assistant, action: says, evaluations: [{id: area, type: regex, pattern: '415-\\d{3}'}]}\n"
     session = SESSION.replace("evaluations:\n", rule + "evaluations:\n")
     messages = [user("Refund me"), calls("get_order"), result("get_order"), says("Ring 415-555-0134.")]

@@ -1,8 +1,10 @@
 """What `exact_match`, `contains`, `regex` and `schema` share: finding the step to test, and wording the result."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import partial, reduce
 from typing import Any
+
+from msgspec.structs import replace
 
 from abs_otel.errors import InputError
 from abs_otel.model import Step
@@ -11,7 +13,7 @@ from abs_otel.rules.common.finding import Finding, broken, failed, passed, undec
 from abs_otel.rules.common.observed_values import ObservedValues
 from abs_otel.rules.common.session_variables import Variable
 from abs_otel.rules.common.session_view import Candidates, RuleContext, SessionView
-from abs_otel.select.step_content import reads_into_token, text_of
+from abs_otel.select.step_content import reads_into_token, text_of, without_token
 
 ContentTest = Callable[[Step, Mapping[str, str]], tuple[bool, str]]
 """Whether a step passes with these observed values, and what was expected of it."""
@@ -36,10 +38,13 @@ def _check(
         if step.partial or (step.error and step.content is None):
             reason = f"The content of {subject} was not recorded ({view.where(index)})."
             return view.missing_input("gap", reason, index)
-        tried = [test(step, values) for values in observed.bindings(index)]
+        is_hidden = bool(step.tokens) and reads_into_token(part, text_of(step), step.tokens)
+        # A token may have the wanted digits by chance.
+        shown = replace(step, content=reduce(without_token, step.tokens, text_of(step))) if is_hidden else step
+        tried = [test(shown, values) for values in observed.bindings(index)]
         if met := next((wish for ok, wish in tried if ok), None):
             return passed(f"Expected {subject} {met}, and it held ({view.where(index)}).", index)
-        if step.tokens and reads_into_token(part, text_of(step), step.tokens):
+        if is_hidden:
             reason = f"Expected {subject} {tried[0][1]}, which monitor.redact may have hidden ({view.where(index)})."
             return undecided("redacted", reason, index)
         return failed(f"Expected {subject} {tried[0][1]}, but {view.describe(index)}.", index)
