@@ -17,7 +17,7 @@ from abs_otel.rules import Guards
 from abs_otel.spec import Config, FileLocation, MonitorSettings, Problem, Session
 from abs_otel.spec.config_checks import config_problems
 from abs_otel.spec.loading import collect_config, collect_sessions
-from abs_otel.spec.problems import in_order
+from abs_otel.spec.problems import in_order, is_sound
 from abs_otel.units import counted
 
 
@@ -37,7 +37,7 @@ def command(
     config = collect_config(config_file, problems)
     loaded = collect_sessions(sessions, problems, datasets=dataset is None)
     # A session that could not be read would also be reported as one that the config names in vain.
-    sound, misfits = validation.is_sound(problems), config_problems(config, loaded)
+    sound, misfits = is_sound(problems), config_problems(config, loaded)
     problems += [problem for problem in misfits if sound or not problem.warning]
     found, bindings = validation.check(loaded, config, problems, variables, dataset), {}
     problems, config = found.problems, config.model_copy(update={"monitor": found.settings})

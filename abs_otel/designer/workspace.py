@@ -176,11 +176,9 @@ class Workspace:
         return self._traffic.conversations[ask.conversation]
 
     def _others(self, draft: Draft) -> list[Session]:
-        return [
-            each
-            for each in collect_sessions(self.files.sessions, [])
-            if each.path != draft.path and not draft.is_config
-        ]
+        if draft.is_config:
+            return []
+        return [each for each in collect_sessions(self.files.sessions, []) if each.path != draft.path]
 
     def _problems(self, draft: Draft) -> Iterator[Problem]:
         yield from draft.problems

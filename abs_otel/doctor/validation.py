@@ -1,7 +1,7 @@
 """The checks that need sessions and their config to have loaded: variables, compiling, and policies' tests."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from abs_otel.rules.common.named_rules import named_rules
 from abs_otel.rules.guards import policy_tests
 from abs_otel.spec import Config, MonitorSettings, Problem, Session, SpecError
 from abs_otel.spec.loading import rows_for
+from abs_otel.spec.problems import is_sound
 from abs_otel.spec.sessions import with_policies, with_run_settings
 from abs_otel.spec.variable_checks import unbound_variables
 from abs_otel.spec.variables import supplied
@@ -22,10 +23,6 @@ class Validation:
     guards: Guards | None = None  # if they compile
     tests: int = 0
     failed_tests: int = 0
-
-
-def is_sound(problems: Iterable[Problem]) -> bool:
-    return all(problem.warning for problem in problems)
 
 
 def check(
@@ -43,8 +40,9 @@ def check(
     except SpecError as error:
         found.problems += error.problems
         return found
-    for session in sessions if guards else ():
-        assert guards
+    if not guards:
+        return found
+    for session in sessions:
         found.problems += () if session.run_settings else _guard_warnings(session, guards, found.settings)
         for test in session.policy.tests if session.policy else ():
             assert session.policy

@@ -11,7 +11,7 @@ from abs_otel.spec import Config, Problem, Session
 from abs_otel.spec.config_checks import config_problems
 from abs_otel.spec.loading import CONFIG_NAMES, collect_config, collect_sessions, collect_text, duplicates
 from abs_otel.spec.policy_parser import is_policy
-from abs_otel.spec.problems import in_order
+from abs_otel.spec.problems import in_order, is_sound
 from abs_otel.spec.session_checks import check_settings
 from abs_otel.spec.yaml_reader import YamlLimits, parse_documents
 
@@ -55,9 +55,9 @@ class Draft:
         sessions, config, problems = self._loaded
         if self.is_config:
             # The sessions' own mistakes are shown in their files.
-            is_sound, problems = validation.is_sound(problems), [p for p in problems if p.location.path == self.path]
-            problems += config_problems(config, sessions) if is_sound else ()
-            found = validation.check(sessions, config, []) if is_sound else None
+            sound, problems = is_sound(problems), [p for p in problems if p.location.path == self.path]
+            problems += config_problems(config, sessions) if sound else ()
+            found = validation.check(sessions, config, []) if sound else None
             return in_order(
                 [*problems, *(p for p in (found.problems if found else ()) if p.location.path == self.path)]
             )
@@ -66,7 +66,7 @@ class Draft:
 
     @property
     def is_sound(self) -> bool:
-        return validation.is_sound(self.problems)
+        return is_sound(self.problems)
 
     def line_of(self, problem: Problem) -> int:
         """From 1, or 0 for one that lies in another file."""

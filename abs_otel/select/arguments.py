@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import reduce
 from typing import Any
 
 from abs_otel.language.certainty import MAYBE, NO, YES, Certainty
@@ -13,7 +12,7 @@ from abs_otel.language.json_content import decoded
 from abs_otel.language.spellings import bare, equal
 from abs_otel.model import Step
 from abs_otel.names import fold
-from abs_otel.select.step_content import reads_into_token, without_token
+from abs_otel.select.step_content import reads_into_token, without_tokens
 from abs_otel.spec import user_patterns
 from abs_otel.spec.argument_operators import BOUNDS, is_condition
 from abs_otel.spec.argument_paths import ANY, first_part
@@ -136,7 +135,7 @@ class Arguments:
         if isinstance(given, list):
             return _possibly(self._operator_fit(name, operand, item) for item in given)
         if name == "regex" and self.tokens and reads_into_token(operand, text := as_text(given), self.tokens):
-            return YES if user_patterns.search(operand, reduce(without_token, self.tokens, text)) else MAYBE
+            return YES if user_patterns.search(operand, without_tokens(text, self.tokens)) else MAYBE
         if name == "regex":
             return YES if user_patterns.search(operand, as_text(given)) else NO
         return MAYBE if as_text(given) in self.tokens else _bound_fit(name, operand, given)

@@ -41,8 +41,10 @@ def reads_into_token(wanted: str, text: str, tokens: Iterable[str]) -> bool:
     )
 
 
-def without_token(text: str, token: str) -> str:
-    return text.replace(token, "\0")
+def without_tokens(text: str, tokens: Iterable[str]) -> str:
+    for token in tokens:
+        text = text.replace(token, "\0")
+    return text
 
 
 def is_met(test: MatchesWhen, text: str) -> bool:

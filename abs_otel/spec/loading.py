@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from abs_otel.errors import InputError
 from abs_otel.spec.config import Config
 from abs_otel.spec.datasets import Row, dataset_for, read_dataset
-from abs_otel.spec.problems import FileLocation, Problem, SpecError, raise_errors
+from abs_otel.spec.problems import FileLocation, Problem, SpecError, is_sound, raise_errors
 from abs_otel.spec.session_parser import read_sessions
 from abs_otel.spec.sessions import Session
 from abs_otel.spec.validation_errors import build
@@ -64,7 +64,7 @@ def session_names(text: str, path: Path) -> tuple[str, ...] | None:
     """The names of the sessions in a file that was found in a folder, or None if it has a mistake."""
     problems: list[Problem] = []
     sessions = collect_text(text, path, problems, datasets=False) if holds_sessions(path, text) else []
-    return tuple(session.name for session in sessions) if all(each.warning for each in problems) else None
+    return tuple(session.name for session in sessions) if is_sound(problems) else None
 
 
 def rows_for(session: Session, flag: Path | None, config: Config) -> list[Row]:

@@ -68,6 +68,10 @@ def in_order(problems: Iterable[Problem]) -> list[Problem]:
     return sorted(distinct.values(), key=lambda problem: (str(problem.location.path), problem.location.line))
 
 
+def is_sound(problems: Iterable[Problem]) -> bool:
+    return all(problem.warning for problem in problems)
+
+
 def raise_errors(problems: Iterable[Problem]) -> None:
     if errors := [problem for problem in problems if not problem.warning]:
         raise SpecError(errors)

@@ -5,7 +5,7 @@ from typing import Any
 
 from abs_otel.spec.fragments import Entries, Include, expand
 from abs_otel.spec.policy_parser import is_policy, read_policy
-from abs_otel.spec.problems import FileLocation, Problem, SpecError, nearest
+from abs_otel.spec.problems import FileLocation, Problem, SpecError, is_sound, nearest
 from abs_otel.spec.rules import AnyRule, walk
 from abs_otel.spec.run_settings import RunSettings, is_carrier
 from abs_otel.spec.session_checks import check_guard, check_session
@@ -41,7 +41,7 @@ def read_sessions(text: str, path: Path, problems: list[Problem], limits: YamlLi
         elif session := _session(document, earlier | shared | own, problems):
             sessions.append(session)
         earlier |= own
-    if not sessions and all(problem.warning for problem in problems[before:]):
+    if not sessions and is_sound(problems[before:]):
         problems.append(Problem(FileLocation(path), f"there is no {kind} here. One starts with `{kind}: <name>`."))
     return sessions
 

@@ -1,7 +1,7 @@
 """What `exact_match`, `contains`, `regex` and `schema` share: finding the step to test, and wording the result."""
 
 from collections.abc import Callable, Mapping
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,7 +13,7 @@ from abs_otel.rules.common.finding import Finding, broken, failed, passed, undec
 from abs_otel.rules.common.observed_values import ObservedValues
 from abs_otel.rules.common.session_variables import Variable
 from abs_otel.rules.common.session_view import Candidates, RuleContext, SessionView
-from abs_otel.select.step_content import reads_into_token, text_of, without_token
+from abs_otel.select.step_content import reads_into_token, text_of, without_tokens
 
 ContentTest = Callable[[Step, Mapping[str, str]], tuple[bool, str]]
 """Whether a step passes with these observed values, and what was expected of it."""
@@ -40,7 +40,7 @@ def _check(
             return view.missing_input("gap", reason, index)
         is_hidden = bool(step.tokens) and reads_into_token(part, text_of(step), step.tokens)
         # A token may have the wanted digits by chance.
-        shown = replace(step, content=reduce(without_token, step.tokens, text_of(step))) if is_hidden else step
+        shown = replace(step, content=without_tokens(text_of(step), step.tokens)) if is_hidden else step
         tried = [test(shown, values) for values in observed.bindings(index)]
         if met := next((wish for ok, wish in tried if ok), None):
             return passed(f"Expected {subject} {met}, and it held ({view.where(index)}).", index)
