@@ -94,8 +94,7 @@ def _document(cursor: Cursor) -> Any:
 
 
 def _shape(cursor: Cursor, place: Place) -> Shape | None:
-    found = forms_of(cursor.draft.kind_of(document := _document(cursor))).at(place[1:], document)
-    return found[0] if found else None
+    return forms_of(cursor.draft.kind_of(document := _document(cursor))).at(place[1:], document)
 
 
 def _form(cursor: Cursor, place: Place) -> Form | None:

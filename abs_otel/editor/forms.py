@@ -45,9 +45,9 @@ class Forms(Struct):
         forms = [self.by_name[name] for name in shape.forms]
         return Form(forms[0].help, {k: v for form in forms for k, v in form.fields.items()}) if forms else None
 
-    def at(self, place: Place, document: Any) -> tuple[Shape, Field | None] | None:
-        """What stands there, and the field that it is or is in. `place` does not have the document's number."""
-        shape, found = Shape("object", [""]), None
+    def at(self, place: Place, document: Any) -> Shape | None:
+        """What stands there. `place` does not have the document's number."""
+        shape = Shape("object", [""])
         for part in place:
             if shape.item:
                 shape = shape.item
@@ -56,7 +56,7 @@ class Forms(Struct):
             elif shape.kind not in ("names", "value"):
                 return None
             document = value_at(document, (part,))
-        return shape, found
+        return shape
 
 
 def value_at(value: Any, place: Place) -> Any:

@@ -15,7 +15,7 @@ from abs_otel.engine.episode_judgement import judge_episode
 from abs_otel.engine.state import EPISODE_SILENCE, Episode
 from abs_otel.model import Conversation, Step
 from abs_otel.spec import MonitorSettings
-from abs_otel.store import database, facts, marks, packing
+from abs_otel.store import database, facts, marks, packing, transcripts
 from abs_otel.store.sql_archive import SqlArchive
 from abs_otel.store.stored_requests import StoredRequests
 from abs_otel.telemetry import otlp
@@ -61,8 +61,8 @@ class Reader:
 
     def stored_steps(self, key: int) -> list[Step]:
         """As they were when all the rules last ran, if they have."""
-        row = self.db.execute("SELECT body FROM transcripts WHERE episode = ?", (key,)).fetchone()
-        return packing.unpack_transcript(row[0]).steps if row else []
+        conversation = transcripts.load(self.db, key)
+        return conversation.steps if conversation else []
 
     def names_seen(self) -> list[str]:
         """Of the tools and agents that were called or offered."""

@@ -8,7 +8,7 @@ import sqlite3
 import time
 
 from abs_otel.model import Conversation
-from abs_otel.store import facts, packing, words
+from abs_otel.store import facts, packing, transcripts, words
 
 _MERGE_PAGES = 500
 _MOST_SCANNED, _SCAN_SECONDS = 2000, 0.1
@@ -71,5 +71,5 @@ def _all_text(db: sqlite3.Connection, key: int) -> str:
 
 
 def _transcript_text(db: sqlite3.Connection, key: int) -> str:
-    row = db.execute("SELECT body FROM transcripts WHERE episode = ?", (key,)).fetchone()
-    return words.text_of_steps(packing.unpack_transcript(row[0]).steps) if row else ""
+    conversation = transcripts.load(db, key)
+    return words.text_of_steps(conversation.steps) if conversation else ""

@@ -15,7 +15,7 @@ from abs_otel.engine.counters import Counters
 from abs_otel.engine.state import Episode
 from abs_otel.model import Conversation
 from abs_otel.rules import Answer
-from abs_otel.store import database, facts, packing, stored_definitions
+from abs_otel.store import database, facts, packing, stored_definitions, transcripts
 from abs_otel.store.sql_archive import SqlArchive
 from abs_otel.telemetry.otlp import Encoding, Signal
 from abs_otel.telemetry.records import Record, Span
@@ -123,8 +123,7 @@ class Store:
         return (packing.decode_episode(row[0]), row[1]) if row else None
 
     def transcript(self, episode: int) -> Conversation | None:
-        row = self.db.execute("SELECT body FROM transcripts WHERE episode = ?", (episode,)).fetchone()
-        return packing.unpack_transcript(row[0]) if row else None
+        return transcripts.load(self.db, episode)
 
     def answers(self, episode: int) -> dict[bytes, Answer]:
         rows = self.db.execute("SELECT question, answer FROM answers WHERE episode = ?", (episode,))
