@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import orjson
@@ -13,7 +13,7 @@ from abs_otel.engine.counters import OPEN
 from abs_otel.engine.state import Episode
 from abs_otel.errors import InputError
 from abs_otel.spec import MonitorSettings
-from abs_otel.store import database, facts, packing, search_index
+from abs_otel.store import database, facts, packing, search_index, unused_space
 from abs_otel.store.forgotten import Forgotten
 from abs_otel.store.sql_archive import SqlArchive
 from abs_otel.store.stored_requests import SLICE, StoredRequests
@@ -21,21 +21,29 @@ from abs_otel.store.stored_requests import SLICE, StoredRequests
 _PATIENCE = 60
 # A monitor that waits for the lock looks again this often at most.
 _PAUSE = 0.1
+_PAGES = 20_000  # of a slice
+_HELD_UP = "a reader, such as a backup, kept the log from being emptied"
 
 
 def forget(folder: Path, names: Collection[str], settings: MonitorSettings) -> set[str]:
     """Returns those of the IDs and addresses that the store held. Counters keep what was added to them."""
     is_running = database.is_claimed(folder)
-    with closing(database.open_for_writing(folder, migrate=not is_running)) as db:
+    with ExitStack() as stack:
+        files = stack.enter_context(ExitStack())  # closed last, since that drops the locks of all connections
+        db, other = (
+            stack.enter_context(closing(database.open_for_writing(folder, migrate=not is_running))) for _ in range(2)
+        )
         try:
             db.execute(f"PRAGMA busy_timeout = {_PATIENCE * 1000}")
             found = (eraser := _Eraser(db, settings, _PAUSE * is_running)).erase(set(names))
             eraser.clean_index()
-            if found and facts.get(db, facts.HAS_REMNANTS):
+            if not unused_space.is_mapped(db) or (found and facts.get(db, facts.HAS_REMNANTS)):
                 db.execute("VACUUM")
                 facts.put(db, facts.HAS_REMNANTS, 0)
+            else:
+                eraser.clean_pages(files.enter_context(open(folder / database.FILE, "r+b")).fileno(), other)
             _empty_log(db)
-        except sqlite3.Error as error:
+        except (OSError, sqlite3.Error) as error:
             raise InputError(f"the erasure did not finish: {error}; run it again") from error
     return found
 
@@ -46,7 +54,7 @@ def _empty_log(db: sqlite3.Connection) -> None:
     deadline = time.monotonic() + _PATIENCE
     while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
         if time.monotonic() > deadline:
-            raise sqlite3.OperationalError("a reader, such as a backup, kept the log from being emptied")
+            raise sqlite3.OperationalError(_HELD_UP)
         time.sleep(2 * _PAUSE)
 
 
@@ -82,6 +90,21 @@ class _Eraser:
         while more:
             with self._transaction():
                 more, is_first = search_index.merge_slice(self._db, is_first=is_first), False
+
+    def clean_pages(self, file: int, other: sqlite3.Connection) -> None:
+        """From the last to the first, since a store that shrinks moves pages towards its start."""
+        db, deadline = self._db, time.monotonic() + _PATIENCE
+        end = db.execute("PRAGMA page_count").fetchone()[0] + 1
+        while end > 0:
+            with self._transaction():
+                is_busy, logged, folded = other.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
+                if not is_busy and logged == folded:
+                    unused_space.clear(db, file, range(end - _PAGES, end))
+                    end, deadline = end - _PAGES, time.monotonic() + _PATIENCE
+                    # A write, so that the monitor drops the pages that it has in memory.
+                    facts.put(db, facts.CLEANINGS, facts.get(db, facts.CLEANINGS) + 1)
+                elif time.monotonic() > deadline:
+                    raise sqlite3.OperationalError(_HELD_UP)
 
     def _drop(self, episodes: list[Episode], ids: set[str]) -> None:
         db = self._db

@@ -7,6 +7,7 @@ BACKUP = "backup"  # it is a copy on which no monitor has run, so its open conve
 SWEPT = "swept"  # the last request that has been
 REMOVALS = "removals"  # how often conversations have been removed
 ERASURES = "erasures"  # how often `forget` has written
+CLEANINGS = "cleanings"  # how often it has overwritten unused space
 CAUGHT_UP = "caught_up"  # episodes that last changed by then are indexed and tallied
 MIGRATED = "migrated"  # those that last changed by then are from format 1
 HAS_REMNANTS = "has_remnants"  # its free pages may hold what was deleted, as those of format 1 do
