@@ -19,8 +19,10 @@ from abs_otel.errors import InputError
 from abs_otel.spec.settings import LimitSettings, MonitorSettings
 from abs_otel.telemetry import otlp
 from abs_otel.telemetry.otlp.protobuf_schema import without_unread_fields
-from abs_otel.telemetry.records import Batch
+from abs_otel.telemetry.otlp.protobuf_values import AttributeCache
+from abs_otel.telemetry.records import Batch, Record
 from abs_otel.telemetry.redaction import Redactor
+from abs_otel.telemetry.redaction.request_redactor import RequestRedactor
 
 Reason = Literal["undecodable", "too_large", "overloaded", "store", "unauthorized"]
 COMPRESSIONS = ("identity", "gzip", "x-gzip", "deflate", "zlib", "zstd")
@@ -45,11 +47,15 @@ class Request(Struct):
     body: bytes
     compression: str = "identity"
 
-    def open(self, limits: LimitSettings, wanted: Container[str] | None = None) -> tuple[bytes, Batch]:
+    def open(
+        self, limits: LimitSettings, wanted: Container[str] | None = None, cache: AttributeCache | None = None
+    ) -> tuple[bytes, Batch]:
         """The uncompressed body and its records. Spans with none of the `wanted` keys may lack their attributes."""
         body = decompress(self.body, self.compression, limits)
         try:
-            return body, otlp.decode(self.signal, body, self.encoding, nesting=limits.nesting, wanted=wanted)
+            return body, otlp.decode(
+                self.signal, body, self.encoding, nesting=limits.nesting, wanted=wanted, cache=cache
+            )
         except InputError as error:
             raise Refusal("undecodable", str(error)) from None
 
@@ -84,33 +90,41 @@ class Receipt(Struct):
 
 
 class Ingest:
+    """Used by one thread."""
+
     def __init__(self, settings: MonitorSettings, key: bytes) -> None:
         """`key` is empty if nothing is redacted."""
-        self._redactor = Redactor(settings.redact.presets, settings.redact.patterns, key) if key else None
-        self._limits, self.redacts = settings.limits, bool(key)
+        self._limits, self.redacts, chosen = settings.limits, bool(key), settings.redact
+        self._for_json = Redactor(chosen.presets, chosen.patterns, key)
+        self._for_protobuf = RequestRedactor(chosen.presets, chosen.patterns, key, settings.limits.nesting)
         self.key_check = hashlib.sha256(b"abs-otel key check" + key).hexdigest()[:8]  # for workers to compare
 
     def decode(self, request: Request, wanted: Container[str] | None) -> Batch:
         """Its records, redacted. Raises Refusal."""
-        batch = request.open(self._limits, wanted)[1]
-        if self._redactor:
-            batch.records = self._redactor.redact(batch.records)
-        return batch
+        _, batch, records = self._open(request, wanted)
+        return replace(batch, records=records)
 
     def decode_for_store(self, request: Request, wanted: Container[str]) -> tuple[Request, Batch]:
         """As `decode`, with the request as it may be kept: uncompressed and redacted."""
-        body, batch = request.open(self._limits, wanted)
+        body, batch, records = self._open(request, wanted)
         request = Request(request.signal, request.encoding, body)
-        if not (self._redactor and batch.records):
+        if not (self.redacts and records):
             return request, batch
-        records = self._redactor.redact(batch.records)
         is_clean = request.encoding == "protobuf" and not batch.rejected and all(map(is_, records, batch.records))
-        if is_clean and not self._redactor.may_be_in(b"\0".join(batch.unread)):
+        if is_clean and not (batch.unread and self._for_protobuf.may_be_in(b"\0".join(batch.unread))):
             with suppress(DecodeError):
-                return Request(request.signal, "protobuf", without_unread_fields(request.signal, body)), batch
+                if batch.has_unread_fields:
+                    request.body = without_unread_fields(request.signal, body)
+                return request, batch
         # The records are stored in place of the body, so they have to be whole.
         batch = self.decode(request, None) if batch.unread else replace(batch, records=records)
         return Request(request.signal, "protobuf", otlp.encode(batch.records)[0][1]), batch
+
+    def _open(self, request: Request, wanted: Container[str] | None) -> tuple[bytes, Batch, list[Record]]:
+        """With the batch's records as they are once redacted."""
+        body, batch = request.open(self._limits, wanted, self._for_protobuf.cache if self.redacts else None)
+        redactor = self._for_protobuf if request.encoding == "protobuf" else self._for_json
+        return body, batch, redactor.redact(batch.records) if self.redacts else batch.records
 
 
 def count_received(signal: otlp.Signal, batch: Batch, counters: Counters, time: float) -> None:

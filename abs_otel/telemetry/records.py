@@ -71,3 +71,4 @@ class Batch(Struct, gc=False):
     missing: tuple[Missing, ...] = ()
     lossless: bool = False  # `problem` is only a notice: nothing that the source holds was left out
     unread: list[bytes] = []  # the names and attributes of spans that were given without them
+    has_unread_fields: bool = True  # the request may hold text that no record does

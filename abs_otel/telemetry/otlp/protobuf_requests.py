@@ -11,15 +11,17 @@ from abs_otel.telemetry.records import Attributes, Batch, Event, Log, Span
 
 _NO_SPAN = bytes(8)
 _STATUS_OK, _STATUS_ERROR = b"\x18\x01", 2
-_KEY_TAG = 10
 _MOST_REMEMBERED = 20_000
 _DAMAGED = "a record is not valid protobuf"
 
 
-def read_request(signal: str, body: bytes, nesting: int, wanted: Container[str] | None) -> Batch:
+def read_request(
+    signal: str, body: bytes, nesting: int, wanted: Container[str] | None, own_cache: AttributeCache | None
+) -> Batch:
     """Raises DecodeError if the envelope is unreadable."""
-    batch, cache = Batch([]), cache_for(nesting)
-    for group in (schema.parse_traces if signal == "traces" else schema.parse_logs)(body).groups[:]:
+    batch, cache = Batch([]), cache_for(nesting) if own_cache is None else own_cache
+    request = (schema.parse_traces if signal == "traces" else schema.parse_logs)(body)
+    for group in request.groups[:]:
         scopes = group.scopes[:] or group.old_scopes
         try:
             resource = cache.read(group.resource.attributes[:])
@@ -33,6 +35,8 @@ def read_request(signal: str, body: bytes, nesting: int, wanted: Container[str] 
             else:
                 _read_logs(batch, scoped.records[:], resource, scope, cache)
     cache.trim()
+    if own_cache is not None:
+        batch.has_unread_fields = schema.has_unread_fields(signal, request)
     return batch
 
 
@@ -74,6 +78,7 @@ def _read_spans(
         if start > LATEST or end > LATEST:
             record.start, record.end = min(start, LATEST), min(end, LATEST)
         raw = span.attributes[:]  # a slice is quicker to walk than the container
+        span.ClearField("attributes")  # which leaves little for `has_unread_fields` to copy
         if dropped := span.dropped + span.dropped_events:
             record.dropped = dropped
         elif filtering and span.name not in likely and not span.events and unwanted(span.name, raw):
@@ -110,7 +115,7 @@ class _SpanFilter:
         if name in self._names and self._heads.issuperset(heads):
             return True
         # Protobuf lets a value come before its key, and a long key's length takes two bytes.
-        if any(head[0] != _KEY_TAG or head[1] > 127 for head in heads):
+        if any(head[0] != schema.KEY_TAG or head[1] > 127 for head in heads):
             return False
         if any(key.decode("utf-8", "replace") in self._wanted for key in (*(head[2:] for head in heads), name)):
             if len(self.wanted_names) < _MOST_REMEMBERED:

@@ -5,8 +5,14 @@ or runaway nesting in one span cannot fail its request, and an attribute that re
 """
 
 from collections.abc import Container
+from functools import lru_cache
+from typing import Any
+
+from google.protobuf.message import DecodeError
 
 from abs_otel.protobuf_classes import parsers
+
+KEY_TAG = 10  # the first byte of an attribute
 
 # Traces and logs have the same envelope.
 _MESSAGES = {
@@ -46,10 +52,12 @@ parse_traces = _parser("SpanRequest")
 parse_logs = _parser("LogRequest")
 # A request with no text that we do not read, and so cannot redact: no status message, and no link's attributes.
 _KEPT = _MESSAGES | {
-    "Span": _MESSAGES["Span"].replace("status bytes", "status Status") + ", 6 kind int32, 13 links *Link",
+    "Span": _MESSAGES["Span"].replace("status bytes", "status Status")
+    + ", 6 kind int32, 13 links *Link, 16 flags fixed32",
     "Link": "1 trace_id bytes, 2 span_id bytes",
     "Scope": "1 name bytes, 2 version bytes",
 }
+_KEPT |= {name: f"{_KEPT[name]}, 3 schema_url bytes" for name in ("SpanScope", "SpanGroup", "LogScope", "LogGroup")}
 _parse_kept = parsers(_KEPT, one_of=())
 
 
@@ -57,6 +65,38 @@ def without_unread_fields(signal: str, body: bytes) -> bytes:
     request = _parse_kept("SpanRequest" if signal == "traces" else "LogRequest")(body)
     request.DiscardUnknownFields()
     return bytes(request.SerializeToString())
+
+
+def has_unread_fields(signal: str, request: Any) -> bool:
+    rest = request.SerializeToString()
+    try:
+        return len(without_unread_fields(signal, rest)) < len(rest)
+    except DecodeError:
+        return True
+
+
+@lru_cache(maxsize=4096)
+def _text_head(size: int) -> bytes:
+    """What stands between an attribute's key and its text, where the two together have this size."""
+    for length in range(size - 4, max(-1, size - 13), -1):
+        inner = b"\x0a" + _varint(length)
+        if len(head := b"\x12" + _varint(len(inner) + length) + inner) + length == size:
+            return head
+    return b"\xff"  # no size that an encoder gives
+
+
+def _varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
+
+
+def text_attribute(raw: bytes) -> tuple[str, str] | None:
+    """Its key and text, if it is laid out as encoders do. That is most of them, at a third of the cost of a parse."""
+    if len(raw) < 2 or raw[0] != KEY_TAG or raw[1] > 127:
+        return None
+    head = _text_head(len(raw) - (at := 2 + raw[1]))
+    if not raw.startswith(head, at):
+        return None
+    return raw[2:at].decode("utf-8", "replace"), raw[at + len(head) :].decode("utf-8", "replace")
 
 
 def without_traces(signal: str, body: bytes, trace_ids: Container[str]) -> bytes:

@@ -18,15 +18,20 @@ FAULTS = (Unusable, DecodeError, RecursionError)
 _KEPT = 1 << 20
 _ENTRY = 200  # what Python adds to each
 
+_New = list[tuple[str, Any]]
+
 
 class _Values(dict[bytes, Any]):
-    __slots__ = ("nesting", "size")
+    __slots__ = ("nesting", "new", "size")
 
-    def __init__(self, nesting: int) -> None:
-        self.nesting, self.size = nesting, 0
+    def __init__(self, nesting: int, new: _New | None = None) -> None:
+        self.nesting, self.new, self.size = nesting, new, 0
 
     def __missing__(self, raw: bytes) -> Any:
-        self[raw] = value = _value(schema.parse_value(raw), self.nesting)
+        value = _value(schema.parse_value(raw), self.nesting)
+        if self.new is not None:
+            self.new.append(("", value))
+        self[raw] = value
         self.size += len(raw) + _ENTRY
         return value
 
@@ -38,12 +43,13 @@ class AttributeCache(dict[bytes, tuple[Any, Any]]):
     lists and dicts, and nobody may change one.
     """
 
-    __slots__ = ("_earlier", "_items", "_nesting", "_size", "bodies")
+    __slots__ = ("_earlier", "_items", "_nesting", "_new", "_size", "bodies")
 
-    def __init__(self, nesting: int) -> None:
-        self._nesting, self._size = nesting, 0
+    def __init__(self, nesting: int, new: _New | None = None) -> None:
+        """`new` gets each attribute and log body before any record does, and again if it is parsed again."""
+        self._nesting, self._new, self._size = nesting, new, 0
         self._earlier: dict[bytes, tuple[Any, Any]] = {}  # so that what keeps coming stays one object
-        self._items, self.bodies = _Values(nesting - 1), _Values(nesting)
+        self._items, self.bodies = _Values(nesting - 1), _Values(nesting, new)
 
     def read(self, raw: Iterable[bytes]) -> Attributes:
         attributes = dict(map(self.__getitem__, raw))
@@ -61,18 +67,18 @@ class AttributeCache(dict[bytes, tuple[Any, Any]]):
         if self._size + self._items.size + self.bodies.size > _KEPT:
             self._earlier = self.copy()
             self.clear()
-            self._size, self._items, self.bodies = 0, _Values(self._nesting - 1), _Values(self._nesting)
+            self._size, self._items, self.bodies = 0, _Values(self._nesting - 1), _Values(self._nesting, self._new)
 
-    def __missing__(self, raw: bytes) -> tuple[str | None, Any]:
-        if (item := self._earlier.get(raw)) is not None:
-            self[raw] = item
-            self._size += len(raw) + _ENTRY
-            return item
-        pair = schema.parse_attribute(raw)
-        message = pair.value
-        text = message.text
-        value = text.decode("utf-8", "replace") if text else message.integer or self._other(message)
-        self[raw] = item = (None if value is None else pair.key.decode("utf-8", "replace"), value)
+    def __missing__(self, raw: bytes) -> tuple[Any, Any]:
+        if (item := self._earlier.get(raw)) is None:
+            if (item := schema.text_attribute(raw)) is None:
+                pair = schema.parse_attribute(raw)
+                message = pair.value
+                value = message.integer or self._other(message)
+                item = None if value is None else pair.key.decode("utf-8", "replace"), value
+            if self._new is not None and item[0] is not None:
+                self._new.append(item)
+        self[raw] = item
         self._size += len(raw) + _ENTRY
         return item
 

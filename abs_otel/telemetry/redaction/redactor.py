@@ -1,6 +1,6 @@
 """Walks records to replace what the presets and patterns find, and lists each record's tokens in it."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec.structs import replace
@@ -32,10 +32,13 @@ class Redactor:
         resource: Attributes = {}
         for record in records:
             if record.resource is not source:
-                source, resource = record.resource, self._attributes(record.resource, [])
+                source, resource = record.resource, self._own_attributes(record.resource, [])
+            if resource is source and self._is_clean(record):
+                redacted.append(record)
+                continue
             made: list[str] = []
             changes = self._span(record, made) if isinstance(record, Span) else self._log(record, made)
-            attributes = self._attributes(record.attributes, made)
+            attributes = self._own_attributes(record.attributes, made)
             if made:
                 attributes = attributes | {TOKENS: "\n".join(sorted(set(made)))}
             is_new = made or resource is not source
@@ -48,26 +51,39 @@ class Redactor:
             changes["trace_state"] = self._text(span.trace_state, "", made)
         if span.events:
             changes["events"] = tuple(
-                Event(self._text(each.name, "", made), each.time, self._attributes(each.attributes, made))
+                Event(self._text(each.name, "", made), each.time, self._own_attributes(each.attributes, made))
                 for each in span.events
             )
         return changes
 
     def _log(self, log: Log, made: list[str]) -> dict[str, Any]:
-        return {"event_name": self._text(log.event_name, "", made), "body": self._value(log.body, "", made)}
+        return {"event_name": self._text(log.event_name, "", made), "body": self._body(log.body, made)}
+
+    def _is_clean(self, record: Record) -> bool:
+        """Whether that is known without a walk."""
+        return False
+
+    def _own_attributes(self, attributes: Attributes, made: list[str]) -> Attributes:
+        """Those of a record, a resource or an event."""
+        return self._attributes(attributes, made)
+
+    def _body(self, body: Any, made: list[str]) -> Any:
+        return self._value(body, "", made)
 
     def _attributes(self, attributes: Attributes, made: list[str]) -> Attributes:
         """The same object, if nothing in it changes."""
         try:
-            unknown: Collection[tuple[str, Any]] = set(attributes.items()).difference(self._clean)
-            if not unknown or self._texts.are_clean(unknown):
-                self._clean.update(unknown)
-                self._size += sum([len(value) for _, value in unknown if type(value) is str]) + _ENTRY * len(unknown)
-                return attributes
+            unknown = set(attributes.items()).difference(self._clean)
         except TypeError:  # a list or a map
-            unknown = attributes.items()
+            suspects = self._texts.suspects(attributes.items())
+        else:
+            if not unknown:
+                return attributes
+            unknown.difference_update(suspects := self._texts.suspects(list(unknown)))
+            self._clean |= unknown
+            self._size += sum([len(value) for _, value in unknown if type(value) is str]) + _ENTRY * len(unknown)
         changed = {}
-        for key, value in unknown:
+        for key, value in suspects:
             before = len(made)
             item = self._text(key, "", made), self._value(value, key, made)
             if len(made) > before:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from abs_otel.json_text import is_json
 from abs_otel.telemetry.redaction import credentials, tokens
 from abs_otel.telemetry.redaction import presets as find
 from abs_otel.telemetry.redaction.escapes import Unescaped
+from abs_otel.telemetry.redaction.hints import Hints, Item, quiet_options
 
 Redacted = tuple[str, tuple[str, ...]]  # with the tokens in it
 
@@ -64,42 +65,17 @@ class TextRedactor:
         self._key, self._by_label = key, "credential" in chosen
         self._presets = [preset for name, preset in _PRESETS.items() if name in chosen]
         self._patterns = [_Kind(partial(_matches, _compile(pattern)), tokens.token) for pattern in patterns]
-        self._is_often_found = bool(self._patterns or chosen & {"email", "phone"})
-        self._hints = re2.Set.SearchSet(_options())
-        for hint in (*(preset.hint for preset in self._presets), credentials.KEY_HINT, find.CARD_KEY_HINT):
-            self._hints.Add(hint)
-        self._hints.Compile()
+        self._hints = Hints([preset.hint for preset in self._presets])
         self._scalars = _Remembered(lambda arguments: self.redact(*arguments))
         self._objects = [_Remembered(partial(self._object, depth)) for depth in range(_JSON_DEPTH)]
         self._messages = [_Remembered(partial(self._message, depth)) for depth in range(_JSON_DEPTH)]
-        self._unhinted: set[str] = set()
-        self._unhinted_size = 0
 
     def may_be_in(self, protobuf: bytes) -> bool:
-        return bool(self._patterns or self._hints.Match(protobuf))
+        return bool(self._patterns) or self._hints.in_protobuf(protobuf)
 
-    def are_clean(self, items: Iterable[tuple[str, Any]]) -> bool:
-        """True only if no key or value has anything to replace. One search covers all that is new in them."""
-        if self._is_often_found:
-            return False
-        parts: list[str] = []
-        for key, value in items:
-            if type(value) is str and len(value) > _LONG:
-                *messages, last = value.split(_MESSAGE)
-                parts += messages
-                parts += last.split(_OBJECT) if len(last) > 4 * _LONG else (last,)
-                parts.append(f'{key}":')
-            else:
-                parts.append(f'{key}":\0{value}')
-        text = "\0".join(new := set(parts).difference(self._unhinted))
-        hits = self._hints.Match(text.encode(errors="replace"))
-        if hits and min(hits) < len(self._presets):
-            return False
-        if (size := self._unhinted_size + len(text) + _ENTRY * len(new)) > _KEPT:
-            self._unhinted, size = set(), 0
-        self._unhinted |= new
-        self._unhinted_size = size
-        return True
+    def suspects(self, items: Collection[Item]) -> Collection[Item]:
+        """Leaves out only those that have nothing to replace."""
+        return items if self._patterns else self._hints.suspects(items)
 
     def redact(self, text: str, label: str = "", depth: int = 0) -> Redacted:
         """`label` is the key that the text stands under."""
@@ -128,7 +104,7 @@ class TextRedactor:
         return unescaped.rewritten(changes), tuple(unescaped.excerpt(*place, changes) for place in places)
 
     def _kinds(self, text: str, label: str) -> list[_Kind]:
-        presets, hits = self._presets, self._hints.Match(text.encode(errors="replace")) or []
+        presets, hits = self._presets, self._hints.in_text(text)
         if self._by_label and credentials.shortest_under(label):
             hits.append(len(presets) - 1)
         return [kind for at, kind in enumerate(presets) if at in hits] + self._patterns if hits else self._patterns
@@ -177,15 +153,9 @@ class TextRedactor:
         return _JSON_SCALAR.sub(scalar, text), tuple(made)
 
 
-def _options() -> re2.Options:
-    options = re2.Options()
-    options.log_errors = False
-    return options
-
-
 def _compile(pattern: str) -> Any:
     try:
-        return re2.compile(pattern, _options())
+        return re2.compile(pattern, quiet_options())
     except re2.error as error:
         reason = error.args[0].decode("utf-8", "replace") if isinstance(error.args[0], bytes) else error.args[0]
         raise InputError(f"monitor.redact.patterns: {pattern!r} is not an RE2 pattern ({reason})") from None
