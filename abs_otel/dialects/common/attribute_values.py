@@ -13,6 +13,7 @@ from abs_otel.json_text import loads
 REDACTED = frozenset({"__REDACTED__", "<elided>", "[REDACTED]", "<redacted>", "<REDACTED>", "redacted-by-litellm"})
 BLOB_LENGTH = 1000
 
+_BLOCK = BLOB_LENGTH // 2
 _BLOB = re.compile(rf"(?<![A-Za-z0-9+/_-])[A-Za-z0-9+/_-]{{{BLOB_LENGTH},}}={{0,2}}")
 _encode = msgspec.json.Encoder().encode
 
@@ -65,13 +66,17 @@ def joined(texts: list[str]) -> str:
 
 
 def payload(value: Any) -> str | None:
-    return None if value is None else as_text(value)
+    return value if value is None or (type(value) is str and len(value) < BLOB_LENGTH) else as_text(value)
+
+
+def _without_blobs(text: str) -> str:
+    # A blob fills at least one block, and looking for a space in each is far quicker than the pattern.
+    for start in range(0, len(text) - _BLOCK + 1, _BLOCK):
+        if text.find(" ", start, start + _BLOCK) < 0:
+            return _cut_blobs(text)
+    return text
 
 
 @remembered
-def _without_blobs(text: str) -> str:
-    # A blob fills at least one block, and looking for a space in each is far quicker than the pattern.
-    block = BLOB_LENGTH // 2
-    if all(text.find(" ", at, at + block) >= 0 for at in range(0, len(text) - block + 1, block)):
-        return text
+def _cut_blobs(text: str) -> str:
     return _BLOB.sub("[blob]", text)

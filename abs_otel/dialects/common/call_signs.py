@@ -5,7 +5,8 @@ This only finds them. Whether the steps account for one is decided after assembl
 
 import re
 from functools import lru_cache
-from operator import attrgetter
+from itertools import compress
+from operator import attrgetter, not_
 from typing import Any
 
 from msgspec.structs import replace
@@ -124,8 +125,10 @@ def _named(run: ToolRun, span: Span) -> ToolRun:
     """A dialect that finds no name takes the span's, which may be only that of a wrapper, such as `ai.toolCall`."""
     if run.is_handoff:
         return run
+    if (is_named := _is_tool_name(run.name)) and run.name != span.name:
+        return run
     names = [as_text(span.attributes[key]) for key in _keys(span, TOOL_NAME)]
-    if _is_tool_name(run.name) and (run.name != span.name or run.name in names or not names):
+    if is_named and (run.name in names or not names):
         return run
     return replace(run, name=next(filter(_is_tool_name, names), ""))
 
@@ -143,7 +146,7 @@ def _split(parts: tuple[Part, ...], kind: str, record: Record) -> tuple[tuple[Pa
 
 def _signs(kind: str, record: Record, values: Values) -> Signs:
     calls = _calls_in(values) if values else ()
-    return tuple([Sign(kind, _source(record, values), *call) for call in calls])
+    return tuple([Sign(kind, _source(record, values), *call) for call in calls]) if calls else ()
 
 
 def _name_of(record: Record) -> str:
@@ -162,7 +165,8 @@ def _keys(record: Record, wanted: int) -> tuple[str, ...]:
 @lru_cache(maxsize=2048)
 def _marked(keys: tuple[str, ...], wanted: int) -> tuple[str, ...]:
     """Those with one of these marks or, for none, all but offers of tools. Records of one kind share their keys."""
-    return tuple(key for key in keys if (marks(key) & wanted if wanted else not marks(key) & OFFER))
+    found = map((wanted or OFFER).__and__, map(marks, keys))
+    return tuple(compress(keys, found if wanted else map(not_, found)))
 
 
 def _values(record: Record, wanted: int = 0) -> Values:
@@ -186,7 +190,7 @@ def _has_structure(record: Record) -> bool:
 
 
 def _finished_by_calling(record: Record) -> bool:
-    return any(finished_by_calling(record.attributes[key]) for key in _keys(record, FINISH))
+    return any(map(finished_by_calling, map(record.attributes.__getitem__, _keys(record, FINISH))))
 
 
 def _says_tool(key: str, value: Any) -> bool:
@@ -206,7 +210,8 @@ def _calls_in(values: Values) -> list[Call]:
 
 
 def _flat_calls(values: Values) -> list[Call]:
-    keys = _marked(tuple(values), TOOL_NAME | CALL_ID)
+    if not (keys := _marked(tuple(values), TOOL_NAME | CALL_ID)):
+        return []
     texts = [(key, value[:LONGEST_NAME]) for key in keys if (value := values[key]) and type(value) is str]
     names = [text for key, text in texts if marks(key) & TOOL_NAME and not is_nested(text)]
     for key in keys:

@@ -13,6 +13,7 @@ from abs_otel.dialects.common.framework_prompts import OPENINGS, own_words
 from abs_otel.dialects.common.nested_calls import calls_inside
 from abs_otel.dialects.common.observations import ASSISTANT, CALL, RESULT, UNREAD, USER, ModelCall, Part
 from abs_otel.dialects.common.part_types import BUILT_IN, CALLS, FILES, TEXTS, UNSPOKEN, is_result
+from abs_otel.dialects.common.plain_messages import Call, Message, Response, Text, plain_messages
 from abs_otel.dialects.common.prefix_cache import PrefixCache
 from abs_otel.dialects.common.repeat_cache import remembered
 from abs_otel.dialects.common.text_messages import REPR_OPENING, role_lines, written_calls
@@ -201,14 +202,41 @@ class Messages:
         elif hidden and role != SYSTEM:
             self.parts.append(Part(role, "", hidden="content_off"))
         if role == ASSISTANT:
-            # Senders disagree on where the text goes, and a model says it before it calls.
-            if len(self.parts) > after > begin and all(part.kind == CALL for part in self.parts[begin:after]):
-                self.parts.insert(begin, self.parts.pop())
+            self._put_text_first(begin, after)
             if after == begin or not any(part.kind == CALL for part in self.parts[begin:]):
                 self._listed_calls(message)
             if has_more:
                 self._unknown_calls(message, {part.name for part in self.parts[begin:]})
         return None
+
+    def _put_text_first(self, begin: int, after: int) -> None:
+        """Senders disagree on where the text goes, and a model says it before it calls."""
+        if len(self.parts) > after > begin and all(part.kind == CALL for part in self.parts[begin:after]):
+            self.parts.insert(begin, self.parts.pop())
+
+    def add_plain(self, messages: list[Message]) -> bool:
+        """As `message` on each. False, with its parts of no use, for one that is more than a text, calls or results."""
+        for message in messages:
+            if (role := ROLES.get(message.role)) is None or not message.parts:
+                return False
+            begin, text = len(self.parts), ""
+            for part in message.parts:
+                if type(part) is Text and role != RESULT and not text:
+                    text = part.content
+                elif type(part) is Call and role == ASSISTANT:
+                    self.call(part.name, part.id, part.arguments)
+                elif type(part) is not Response or role != RESULT:
+                    return False
+                elif type(part.response) is str and len(part.id) < BLOB_LENGTH:
+                    self.text(RESULT, part.response, part.id)
+                else:
+                    self._result({"id": part.id}, part.response)
+            if text:
+                after = len(self.parts)
+                self.text(role, text)
+                if after > begin:
+                    self._put_text_first(begin, after)
+        return True
 
     def _executed(self, tool: Any) -> None:
         """One that Groq ran before its model answered."""
@@ -368,8 +396,15 @@ def _item(value: Any, role: int) -> Messages:
 
 def read_side(value: Any, role: int) -> tuple[tuple[Part, ...] | None, tuple[str, ...], str]:
     """The parts, system prompts and kind of gap of an attribute that holds messages."""
-    is_history = role == USER and type(value) is str and len(value) > _SHORT_HISTORY and value[0] == "["
+    is_history = role == USER and type(value) is str and len(value) > _SHORT_HISTORY and value[0] + value[-1] == "[]"
     if is_history and (known := _histories.take(value)) and (whole := _extended(*known)):
+        _histories.put(value, whole)
+        return *whole, ""
+    if role == ASSISTANT and type(value) is str and value.startswith('[{"') and '"parts"' in value:
+        messages, side = plain_messages(value), Messages()
+        if messages and len(messages) == 1 and side.add_plain(messages):
+            return tuple(side.parts), tuple(side.system), ""
+    if is_history and '"parts"' in value and (whole := _with_plain(((), ()), value)):
         _histories.put(value, whole)
         return *whole, ""
     parsed, gap = structure(value)
@@ -380,12 +415,21 @@ def read_side(value: Any, role: int) -> tuple[tuple[Part, ...] | None, tuple[str
     if gap:
         side.cut_short(value, gap)
     whole = tuple(side.parts), tuple(side.system)
-    if is_history and not gap and value[-1] == "]":
+    if is_history and not gap:
         _histories.put(value, whole)
     return *whole, gap
 
 
+def _with_plain(known: _Side, rest: str) -> _Side | None:
+    messages, side = plain_messages(rest), Messages()
+    if messages is None or not side.add_plain(messages):
+        return None
+    return known[0] + tuple(side.parts), known[1] + tuple(side.system)
+
+
 def _extended(known: _Side, rest: str) -> _Side | None:
+    if '"parts"' in rest and (whole := _with_plain(known, rest)):
+        return whole
     items, gap = structure(rest)
     if gap:
         return None

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import groupby
+from itertools import accumulate, chain, groupby
 from typing import Any
 
 from abs_otel.dialects.common.attribute_values import BLOB_LENGTH, REDACTED, as_text, joined
@@ -18,6 +18,8 @@ from abs_otel.json_text import maybe_json
 from abs_otel.telemetry.records import Attributes, Span
 
 _CACHED_KEYS = 200
+_SHORT_HISTORY, _MOST_ADDED = 8, 8  # messages
+_KEPT, _ENTRY = 8 << 20, 1000  # characters
 _REASONING = ("reasoning", "thinking")
 _TEXT = frozenset({str})
 _BLOCKS = '[{"'
@@ -28,6 +30,7 @@ _UNUSUAL = (_BLOCKS, REPR_OPENING, *OPENINGS, *REDACTED)
 class _Slot:
     """The keys that hold one message."""
 
+    keys: tuple[str, ...]
     role: str = ""
     content: str = ""
     result_id: str = ""
@@ -41,7 +44,16 @@ class _Slot:
     plain: bool = True  # its content is under one key
 
 
-_Layout = tuple[list[_Slot], list[_Slot], tuple[str, ...]]
+@dataclass(slots=True)
+class _Layout:
+    inputs: list[_Slot]
+    outputs: list[_Slot]
+    tools: tuple[str, ...]
+    history: tuple[str, ...]  # the keys of `inputs`, in their order...
+    ends: list[int]  # ...and where each one's end
+
+
+_Side = tuple[tuple[Part, ...], tuple[str, ...]]  # parts and system prompts
 _Group = tuple[bool, int] | None  # whether a key's message is in the output, and its number
 _TOOLS = False, -1
 
@@ -60,14 +72,18 @@ class Flattened:
         self._groups = lru_cache(maxsize=32768)(self._group_of)
         # Conversations differ in their words far more than in their keys.
         self._slot: Callable[[tuple[str, ...]], _Slot] = lru_cache(maxsize=8192)(self._make_slot)
-        self._layout: Callable[[tuple[str, ...]], _Layout] = lru_cache(maxsize=512)(self._lay_out)
+        self._layout: Callable[[tuple[str, ...]], _Layout] = lru_cache(maxsize=2048)(self._lay_out)
+        self._histories: dict[object, _Side] = {}
+        self._size = 0
 
     def read(self, span: Span) -> ModelCall:
         attributes = span.attributes
         keys = tuple(attributes)
-        inputs, outputs, tools = self._layout(keys) if len(keys) <= _CACHED_KEYS else self._lay_out(keys)
-        call = ModelCall()
-        if inputs:
+        layout = self._layout(keys) if len(keys) <= _CACHED_KEYS else self._lay_out(keys)
+        inputs, outputs, tools, call = layout.inputs, layout.outputs, layout.tools, ModelCall()
+        if len(inputs) > _SHORT_HISTORY:
+            call.input, call.system = self._history(layout, attributes)
+        elif inputs:
             side = _fill(inputs, attributes, None)
             call.input, call.system = tuple(side.parts), tuple(side.system)
         if outputs:
@@ -82,6 +98,25 @@ class Flattened:
             if not inputs or ".0." in inputs[0].role:
                 call.input_gap = "dropped_attributes"
         return call
+
+    def _history(self, layout: _Layout, attributes: Attributes) -> _Side:
+        """Reads only the messages that follow an earlier history. Threads may share it, as in `PrefixCache`."""
+        keys, ends = layout.history, layout.ends
+        values = tuple(map(attributes.__getitem__, keys))
+        known: _Side = (), ()
+        is_text, start = _TEXT.issuperset(map(type, values)), 0
+        for count in range(len(ends) - 2, max(_SHORT_HISTORY, len(ends) - _MOST_ADDED), -1) if is_text else ():
+            if found := self._histories.pop((keys[: (end := ends[count - 1])], values[:end]), None):
+                known, start = found, count
+                break
+        side = _fill(layout.inputs[start:], attributes, None)
+        whole = known[0] + tuple(side.parts), known[1] + tuple(side.system)
+        if is_text:
+            self._size += sum(map(len, values[ends[start - 1] if start else 0 :])) + _ENTRY
+            if self._size > _KEPT:
+                self._histories, self._size = {}, 0
+            self._histories[keys, values] = whole
+        return whole
 
     def _group_of(self, key: str) -> _Group:
         if self._tool.fullmatch(key):
@@ -102,10 +137,11 @@ class Flattened:
         sides: tuple[list[_Slot], list[_Slot]] = [], []
         for group in sorted(filter(None, groups)):
             sides[group[0]].append(self._slot(groups[group]))
-        return *sides, tools
+        held = [slot.keys for slot in sides[0]]
+        return _Layout(*sides, tools, tuple(chain.from_iterable(held)), list(accumulate(map(len, held))))
 
     def _make_slot(self, keys: tuple[str, ...]) -> _Slot:
-        slot = _Slot()
+        slot = _Slot(keys)
         for key in keys:
             name, number = self._field(key)
             if name in ("role", "content", "result_id", "name"):

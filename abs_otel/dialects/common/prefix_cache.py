@@ -20,19 +20,17 @@ class PrefixCache(Generic[R]):
 
     def take(self, text: str) -> tuple[R, str] | None:
         """What is known of the list's first items, and the others as a list. The caller then puts the whole."""
-        if text[-1] != "]":
-            return None
+        end = len(text)
         # The objects of a history open alike, as in `{"role":`.
-        opening, end = text[1 : text.find(":", 0, _TAIL) + 1].lstrip(), len(text)
-        if known := self._pop(text, end - 1):
-            return known[0], "[]"
+        opening = text[1 : text.find(":", 0, _TAIL) + 1].lstrip()
         for _ in range(_MOST_ADDED if opening.startswith('{"') else 0):
             if (end := text.rfind(opening, 0, end)) < _TAIL:
                 break
             comma = text.rfind(",", end - _TAIL, end)
-            if comma > 0 and not text[comma + 1 : end].strip() and (known := self._pop(text, comma)):
+            if comma > 0 and (known := self._pop(text, comma)) and not text[comma + 1 : end].strip():
                 return known[0], f"[{text[end:]}"
-        return None
+        known = self._pop(text, len(text) - 1)
+        return known and (known[0], "[]")
 
     def put(self, text: str, value: R) -> None:
         """Only for a whole, valid list."""
@@ -44,9 +42,11 @@ class PrefixCache(Generic[R]):
 
     def _pop(self, text: str, end: int) -> tuple[R] | None:
         key = end, text[max(0, end - _TAIL) : end]
-        for entries in (self._young, self._old):
-            if (found := entries.get(key)) and text.startswith(found[0]):
-                entries.pop(key, None)
-                self._size -= end * (entries is self._young)
-                return (found[1],)
-        return None
+        found = self._young.get(key) or self._old.get(key)
+        if not (found and text.startswith(found[0])):
+            return None
+        if self._young.pop(key, None):
+            self._size -= end
+        else:
+            self._old.pop(key, None)
+        return (found[1],)

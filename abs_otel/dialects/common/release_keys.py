@@ -25,6 +25,6 @@ _LONGEST = 60
 
 def first_of(attributes: Attributes, keys: tuple[str, ...] = _MODEL_KEYS) -> str:
     for key in keys:
-        if (value := attributes.get(key)) is not None:
-            return as_text(value)[:_LONGEST]
+        if key in attributes:
+            return as_text(attributes[key])[:_LONGEST]
     return ""
