@@ -5,7 +5,7 @@ router and the filing, so it calls the stages one by one.
 """
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from abs_otel.dialects import Observation, Observer
 from abs_otel.engine.archive import Archive, MemoryArchive
@@ -14,7 +14,7 @@ from abs_otel.engine.counters import SET_ASIDE, SHARED_ID, STEPLESS, UNREADABLE
 from abs_otel.engine.declaration import declare, hear_judge, set_provisional
 from abs_otel.engine.episode_batch import EpisodeBatch
 from abs_otel.engine.episode_judgement import conversation_of
-from abs_otel.engine.episode_review import review
+from abs_otel.engine.episode_review import Review, review
 from abs_otel.engine.review_timing import Arrivals, rest, review_at
 from abs_otel.engine.rulebook import Rulebook
 from abs_otel.engine.state import NEVER, Episode, Timing
@@ -27,6 +27,12 @@ from abs_otel.telemetry.records import Record
 # What one call attends to, so that a crowd of due conversations does not hold up new records.
 SLICE = 200
 _END_OF_TIME = 1e18
+
+
+class _Plan(NamedTuple):
+    episode: Episode
+    closing: bool
+    review_at: float
 
 
 class Engine:
@@ -129,16 +135,9 @@ class Engine:
         """Closes, judges and declares what is due of the batch's changed episodes, and saves them."""
         updates.opened -= sum(episode.is_open for episode in batch.dropped)
         episodes, idle, fingerprint = batch.changed.values(), self.timing.idle_timeout, self.rulebook.fingerprint
-        for episode in episodes:
-            updates.opened -= episode.is_open
-            was_open, episode.closed = not episode.closed, episode.arrived + idle <= now
-            closing = was_open and episode.closed
-            episode.cut_short &= episode.closed
-            is_stale, next_review = episode.judged_with != fingerprint, now
-            if is_stale and not episode.closed:
-                next_review = review_at(episode, self.archive.observed(episode), self.rulebook, self.timing.settle)
-            if (is_stale and next_review <= now) or (closing and not episode.has_transcript):
-                self._review(episode, now, updates)
+        plans = [self._plan(episode, now, updates) for episode in episodes]
+        self._review([plan.episode for plan in plans if plan.review_at <= now], now, updates)
+        for episode, closing, next_review in plans:
             judged = episode.judged_with == fingerprint
             next_verdict = declare(episode, now, updates.changes) if judged else next_review
             if judged and episode.denials:
@@ -153,12 +152,32 @@ class Engine:
         batch.save()
         updates.saved += episodes
 
-    def _review(self, episode: Episode, now: float, updates: Updates) -> None:
-        set_aside, settle = len(episode.set_aside), self.timing.settle
-        episode.has_transcript = episode.closed or (self._arrivals.come_whole and not episode.steps)
-        found = review(episode, self.archive.observed(episode), self.rulebook, in_full=episode.has_transcript)
+    def _plan(self, episode: Episode, now: float, updates: Updates) -> _Plan:
+        """Closes it if it has been idle."""
+        updates.opened -= episode.is_open
+        was_open, episode.closed = not episode.closed, episode.arrived + self.timing.idle_timeout <= now
+        closing = was_open and episode.closed
+        episode.cut_short &= episode.closed
+        if episode.judged_with == self.rulebook.fingerprint:
+            return _Plan(episode, closing, now if closing and not episode.has_transcript else NEVER)
+        if episode.closed:
+            return _Plan(episode, closing, now)
+        return _Plan(
+            episode, False, review_at(episode, self.archive.observed(episode), self.rulebook, self.timing.settle)
+        )
+
+    def _review(self, episodes: list[Episode], now: float, updates: Updates) -> None:
+        set_aside = sum([len(episode.set_aside) for episode in episodes])
+        for episode in episodes:
+            episode.has_transcript = episode.closed or (self._arrivals.come_whole and not episode.steps)
+        reviews = review([(episode, self.archive.observed(episode)) for episode in episodes], self.rulebook)
+        updates.counters.add((SET_ASIDE,), sum([len(episode.set_aside) for episode in episodes]) - set_aside)
+        for episode, found in zip(episodes, reviews, strict=True):
+            self._take(episode, found, now, updates)
+
+    def _take(self, episode: Episode, found: Review, now: float, updates: Updates) -> None:
+        settle = self.timing.settle
         conversation = found.judgement.conversation
-        updates.counters.add((SET_ASIDE,), len(episode.set_aside) - set_aside)
         was_shared = "shared_id" in episode.gaps
         episode.summarize(conversation, found.judgement.matches)
         # At once, since the traffic of all users may never pause for long enough to close it.

@@ -1,15 +1,21 @@
 """What an episode's new records change. All its rules run only when it closes, or when one fails early."""
 
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
 from msgspec import Struct
 
 from abs_otel.conversation import IncrementalAssembly
 from abs_otel.engine.declaration import has_undeclared_failure
-from abs_otel.engine.episode_judgement import as_episode, judge_episode
+from abs_otel.engine.episode_judgement import as_episode, conversation_of, judge_episode
 from abs_otel.engine.observed import Observed
 from abs_otel.engine.rulebook import Judgement, Rulebook
 from abs_otel.engine.state import Episode
 from abs_otel.errors import InputError
+from abs_otel.model import Conversation
 from abs_otel.rules import Screening
+
+T = TypeVar("T")
 
 # Work is counted in records assembled or steps judged. This many characters take as long as one of those.
 _CHARACTERS = 2500
@@ -31,33 +37,53 @@ class _Progress(Struct, gc=False):
     screening: Screening
 
 
-def review(episode: Episode, observed: Observed, rulebook: Rulebook, *, in_full: bool) -> Review:
-    if not episode.set_aside and (observed.progress or not in_full):
-        try:
-            return _review(episode, observed, rulebook, in_full)
-        except (InputError, MemoryError):
-            raise
-        except Exception:
-            observed.progress = None
-    return Review(judge_episode(episode, observed, rulebook), True, 2 * _whole_work(observed))
+def review(episodes: Sequence[tuple[Episode, Observed]], rulebook: Rulebook) -> list[Review]:
+    """In full for those that are to have a transcript.
+
+    All are assembled before any is judged, since a stage is quicker while its code is in the processor's cache.
+    """
+    assembled = [None if e.set_aside else _attempt(_assemble, e, observed, rulebook) for e, observed in episodes]
+    return [
+        (conversation and _attempt(_judge, episode, observed, rulebook, conversation))
+        or Review(judge_episode(episode, observed, rulebook), True, 2 * _whole_work(observed))
+        for (episode, observed), conversation in zip(episodes, assembled, strict=True)
+    ]
 
 
-def _review(episode: Episode, observed: Observed, rulebook: Rulebook, in_full: bool) -> Review:
-    terms = rulebook.fingerprint, episode.is_identified, episode.is_resumed
+def _attempt(stage: Callable[..., T], episode: Episode, observed: Observed, *more: object) -> T | None:
+    """None after a crash, whose cause `judge_episode` then finds."""
+    try:
+        return stage(episode, observed, *more)
+    except (InputError, MemoryError):
+        raise
+    except Exception:
+        observed.progress = None
+        return None
+
+
+def _assemble(episode: Episode, observed: Observed, rulebook: Rulebook) -> Conversation:
     progress: _Progress | None = observed.progress
+    if progress is None and episode.has_transcript:
+        return conversation_of(episode, observed, rulebook.settings)
+    terms = rulebook.fingerprint, episode.is_identified, episode.is_resumed
     fresh, observed.fresh = observed.fresh, []
     if progress is None or progress.terms != terms or not progress.assembly.add(fresh):
         history_is_steps = episode.is_identified and not episode.is_resumed
         assembly = IncrementalAssembly(list(observed.values()), rulebook.settings, history_is_steps)
         progress = observed.progress = _Progress(terms, assembly, Screening())
-    assembly, screening, whole = progress.assembly, progress.screening, _whole_work(observed)
+    return as_episode(progress.assembly.assembly.conversation(episode.id, episode.is_identified), episode)
+
+
+def _judge(episode: Episode, observed: Observed, rulebook: Rulebook, conversation: Conversation) -> Review:
+    whole, matches = _whole_work(observed), rulebook.match(conversation) if conversation.steps else []
+    if (progress := observed.progress) is None:
+        return Review(Judgement(conversation, matches, rulebook.verdicts(conversation, matches)), True, 2 * whole)
+    assembly, screening = progress.assembly, progress.screening
     work = whole * (assembly.work / max(1, len(observed)) + _LOOKING_OVER)
-    conversation = as_episode(assembly.assembly.conversation(episode.id, episode.is_identified), episode)
-    matches = rulebook.match(conversation) if conversation.steps else []
     kept = min(assembly.kept, rulebook.settings.limits.steps)  # past it, only calls are steps
     screening.go_on(rulebook.with_named_values(conversation), kept if matches == episode.matches else 0)
     is_outdated = episode.provisional and (not screening.since or has_undeclared_failure(episode))
-    if in_full or is_outdated or rulebook.guards.fail_early(matches, screening):
+    if episode.has_transcript or is_outdated or rulebook.guards.fail_early(matches, screening):
         verdicts = rulebook.verdicts(conversation, matches, sources=screening.sources)
         return Review(Judgement(conversation, matches, verdicts), True, work + whole)
     return Review(Judgement(conversation, matches, []), False, work)

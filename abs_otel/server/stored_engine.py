@@ -46,6 +46,7 @@ class StoredEngine:
         with store.transaction(self._started):
             if (sooner := facts.get(store.db, "idle_timeout") - service.timing.idle_timeout) > 0:
                 store.archive.bring_forward(sooner)
+            store.keep_definitions(service.rulebook)
             facts.put(store.db, facts.BACKUP, 0)
             facts.put(store.db, "settle", service.timing.settle)
             facts.put(store.db, "idle_timeout", service.timing.idle_timeout)

@@ -16,8 +16,8 @@ _HAS_NEW_RECORDS = "EXISTS (SELECT 1 FROM observations WHERE episode = key)"
 _IS_BEHIND = f"({_HAS_NEW_RECORDS} OR NOT EXISTS (SELECT 1 FROM indexed WHERE episode = key))"
 
 
-def add_transcript(db: sqlite3.Connection, key: int, conversation: Conversation) -> None:
-    _add(db, key, words.text_of_steps(conversation.steps), None)
+def add_transcripts(db: sqlite3.Connection, conversations: list[tuple[int, Conversation]]) -> None:
+    _add(db, [(key, words.text_of_steps(conversation.steps), None) for key, conversation in conversations])
 
 
 def remove(db: sqlite3.Connection, key: int) -> None:
@@ -32,7 +32,7 @@ def bring_up_to_date(db: sqlite3.Connection, key: int) -> None:
     if db.execute(f"SELECT 1 FROM episodes WHERE key = ? AND {_IS_BEHIND}", (key,)).fetchone():
         remove(db, key)
         text = " ".join(dict.fromkeys(words.words_in(_all_text(db, key))))
-        _add(db, key, text, packing.compress(text.encode()))
+        _add(db, [(key, text, packing.compress(text.encode()))])
 
 
 def merge_slice(db: sqlite3.Connection, *, is_first: bool) -> bool:
@@ -59,9 +59,10 @@ def _has_all(text: str, wanted: list[str]) -> bool:
     return all(word in lower for word in wanted) and set(wanted) <= set(words.words_in(text))
 
 
-def _add(db: sqlite3.Connection, key: int, text: str, kept: bytes | None) -> None:
-    db.execute("INSERT INTO words (rowid, text) VALUES (?, ?)", (key, text))
-    db.execute("INSERT INTO indexed VALUES (?, ?)", (key, kept))
+def _add(db: sqlite3.Connection, rows: list[tuple[int, str, bytes | None]]) -> None:
+    """Each is a key, its text, and the text as it is kept."""
+    db.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", [(key, text) for key, text, _ in rows])
+    db.executemany("INSERT INTO indexed VALUES (?, ?)", [(key, kept) for key, _, kept in rows])
 
 
 def _all_text(db: sqlite3.Connection, key: int) -> str:

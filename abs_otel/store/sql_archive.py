@@ -40,7 +40,7 @@ class SqlArchive:
         self._cache = ObservedCache(cache_size)
         self._large_traces: dict[str, Trace] = {}
         self._unsaved: dict[int, list[Observation]] = defaultdict(list)  # one row each, once their episode is put
-        self._unindexed: dict[int, Conversation] = {}  # likewise
+        self._transcripts: dict[int, Conversation] = {}  # likewise
         self._last_key: int = db.execute("SELECT coalesce(max(key), 0) FROM episodes").fetchone()[0]
 
     def forget_cache(self) -> None:
@@ -48,7 +48,7 @@ class SqlArchive:
         self._cache.clear()
         self._large_traces.clear()
         self._unsaved.clear()
-        self._unindexed.clear()
+        self._transcripts.clear()
 
     def traces(self, ids: Collection[str]) -> dict[str, Trace]:
         return {id: self._trace(state) for id, state in self._with_ids("traces", ids)}
@@ -118,10 +118,9 @@ class SqlArchive:
 
     def put_episodes(self, episodes: Collection[Episode]) -> None:
         time, encode = self.time, packing.encode
+        if self._transcripts:
+            self._save_transcripts()
         self._save_observations()
-        # Together and in order, or FTS5 writes a segment for each.
-        for key in sorted(self._unindexed):
-            search_index.add_transcript(self._db, key, self._unindexed.pop(key))
         self._db.executemany(
             """INSERT INTO episodes VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
             ON CONFLICT DO UPDATE SET updated = ?3, due = ?4, start = ?5, "end" = ?6, steps = ?7, sessions = ?8,
@@ -180,8 +179,7 @@ class SqlArchive:
         for table in ("observations", "transcripts", "outcomes", "answers", "tallied", "marks"):
             self._db.executemany(f"DELETE FROM {table} WHERE episode = ?", rows)
         for key in keys:
-            self._unsaved.pop(key, None)
-            self._cache.drop(key)
+            self._forget(key)
 
     def observed(self, episode: Episode) -> Observed:
         known = self._cache.get(episode.key)
@@ -201,22 +199,38 @@ class SqlArchive:
         search_index.remove(self._db, episode.key)
         for table in ("observations", "transcripts"):
             self._db.execute(f"DELETE FROM {table} WHERE episode = ?", (episode.key,))
-        self._unsaved.pop(episode.key, None)
-        self._cache.drop(episode.key)
+        self._forget(episode.key)
+
+    def _forget(self, key: int) -> None:
+        self._unsaved.pop(key, None)
+        self._transcripts.pop(key, None)
+        self._cache.drop(key)
 
     def put_transcript(self, episode: Episode, conversation: Conversation) -> None:
-        query = "SELECT total(length(body)) FROM observations WHERE episode = ?"
-        if self._db.execute(query, (key := episode.key,)).fetchone()[0] > _MOST_REPACKED:
-            chunks = self._closed_chunks(key)
+        self._transcripts[episode.key] = conversation
+
+    def _save_transcripts(self) -> None:
+        """A step at a time for all, and in order, or FTS5 writes a segment for each."""
+        db, keys, transcripts, self._transcripts = self._db, sorted(self._transcripts), self._transcripts, {}
+        chunks = [self._take_chunks(key) for key in keys]
+        rows = [(key, packing.pack_transcript(transcripts[key], own)) for key, own in zip(keys, chunks, strict=True)]
+        for key in keys:
+            search_index.remove(db, key)
+        db.executemany("INSERT OR REPLACE INTO transcripts VALUES (?, ?)", rows)
+        search_index.add_transcripts(db, [(key, transcripts[key]) for key in keys])
+
+    def _take_chunks(self, key: int) -> list[bytes]:
+        """The observations that go into its transcript, which no longer have rows of their own."""
+        known, query = self._cache.get(key), "SELECT total(length(body)) FROM observations WHERE episode = ?"
+        if known and known.as_stored and known.memory < _MOST_REPACKED:
+            chunks = [packing.encode(known.as_stored)]
+        elif self._db.execute(query, (key,)).fetchone()[0] > _MOST_REPACKED:
+            return self._closed_chunks(key)
         else:
-            chunks = self._chunks(key)
-            if unsaved := self._unsaved.pop(key, None):
-                chunks.append(packing.encode(unsaved))
-            self._db.execute("DELETE FROM observations WHERE episode = ?", (key,))
-        body = packing.pack_transcript(conversation, chunks)
-        search_index.remove(self._db, key)
-        self._db.execute("INSERT OR REPLACE INTO transcripts VALUES (?, ?)", (key, body))
-        self._unindexed[key] = conversation
+            chunks = self._chunks(key) + ([packing.encode(self._unsaved[key])] if key in self._unsaved else [])
+        self._unsaved.pop(key, None)
+        self._db.execute("DELETE FROM observations WHERE episode = ?", (key,))
+        return chunks
 
     def _chunks(self, key: int) -> list[bytes]:
         """Those that it had when it last closed, and those that have come since."""

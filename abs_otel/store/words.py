@@ -11,7 +11,7 @@ from abs_otel.dialects.common.observations import Agent, ModelCall, Observation,
 from abs_otel.model import Step
 
 _encode = msgspec.json.Encoder().encode
-_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[\\bfnrt])")
+_ESCAPE = re.compile(rb"\\(?:u([0-9a-fA-F]{4})|[\\bfnrt])")
 _MOST_SEARCHED = 2 << 20  # of one conversation, so that a huge one does not hold up the others
 _ASCII, _FEW = bytes(range(128)), 16
 _WORD = re.compile(r"[0-9a-z\x80-\U0010ffff]+")  # as FTS5's `ascii` tokenizer has it
@@ -19,12 +19,12 @@ _UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL SYLLABLE", "THAI", "LAO", "K
 
 
 def words_in(text: str) -> list[str]:
-    return _WORD.findall(_folded(text).lower())
+    return _WORD.findall(_folded(_utf8(text)).lower())
 
 
 def text_of_steps(steps: Iterable[Step]) -> str:
     json = _encode([(step.target or "", step.content, step.arguments) for step in steps])
-    return _unescaped(json[:_MOST_SEARCHED].decode(errors="ignore"))
+    return _unescaped(json if len(json) <= _MOST_SEARCHED else json[:_MOST_SEARCHED].decode(errors="ignore").encode())
 
 
 def text_of_observations(observations: Iterable[Observation]) -> str:
@@ -34,7 +34,7 @@ def text_of_observations(observations: Iterable[Observation]) -> str:
         texts.append(text[: _MOST_SEARCHED - size])
         if (size := size + len(text)) >= _MOST_SEARCHED:
             break
-    return _unescaped(" ".join(texts))
+    return _unescaped(_utf8(" ".join(texts)))
 
 
 def _texts(observation: Observation) -> Iterator[str | None]:
@@ -49,17 +49,24 @@ def _texts(observation: Observation) -> Iterator[str | None]:
             yield from (fact.target, fact.content, fact.arguments)
 
 
-def _unescaped(json: str) -> str:
-    return _folded(_ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", json))
+def _utf8(text: str) -> bytes:
+    """Each pass over bytes is several times quicker than over text that is not all ASCII."""
+    return text.encode(errors="surrogatepass")
 
 
-def _folded(text: str) -> str:
-    others = set(text.encode(errors="surrogatepass").translate(None, _ASCII).decode(errors="surrogatepass"))
+def _unescaped(json: bytes) -> str:
+    if b"\\u" not in json:
+        return _folded(_ESCAPE.sub(b" ", json))
+    return _folded(_ESCAPE.sub(lambda found: _utf8(chr(int(found[1], 16))) if found[1] else b" ", json))
+
+
+def _folded(text: bytes) -> str:
+    others = () if text.isascii() else set(text.translate(None, _ASCII).decode(errors="surrogatepass"))
     if len(others) > _FEW:
-        return text.translate({ord(each): _fold(each) for each in others})
+        return text.decode(errors="surrogatepass").translate({ord(each): _fold(each) for each in others})
     for each in others:  # most texts have only a few, such as quotation marks; the order changes only spaces
-        text = text.replace(each, _fold(each))
-    return text
+        text = text.replace(_utf8(each), _fold(each).encode())
+    return text.decode()
 
 
 @lru_cache(maxsize=1 << 14)

@@ -51,7 +51,11 @@ def timeline(bench, arrivals, pause):
 def whole_timeline(monkeypatch, bench, arrivals, pause):
     with monkeypatch.context() as patch:
         patch.setattr(driver, "review_at", lambda *_: 0.0)
-        patch.setattr(driver, "review", lambda *given, in_full: episode_review.Review(judge_episode(*given), True, 0))
+        patch.setattr(
+            driver,
+            "review",
+            lambda episodes, book: [episode_review.Review(judge_episode(*each, book), True, 0) for each in episodes],
+        )
         return timeline(bench, arrivals, pause)
 
 
