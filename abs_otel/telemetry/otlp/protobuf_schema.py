@@ -75,18 +75,17 @@ def has_unread_fields(signal: str, request: Any) -> bool:
         return True
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1 << 15)
 def _text_head(size: int) -> bytes:
     """What stands between an attribute's key and its text, where the two together have this size."""
-    for length in range(size - 4, max(-1, size - 13), -1):
-        inner = b"\x0a" + _varint(length)
-        if len(head := b"\x12" + _varint(len(inner) + length) + inner) + length == size:
-            return head
-    return b"\xff"  # no size that an encoder gives
+    value = size - 2 - (size > 129) - (size > 16386)
+    text = value - 2 - (value > 129) - (value > 16386)
+    head = b"\x12%b\x0a%b" % (_varint(value), _varint(text)) if text >= 0 else b""
+    return head if head and len(head) + text == size else b"\xff"  # which no attribute has
 
 
 def _varint(number: int) -> bytes:
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
+    return b"%c" % number if number < 128 else b"%c%b" % (number & 127 | 128, _varint(number >> 7))
 
 
 def text_attribute(raw: bytes) -> tuple[str, str] | None:

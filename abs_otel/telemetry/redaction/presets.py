@@ -5,6 +5,7 @@ Each finder is also given the text's label: the key of the attribute or JSON mem
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 import re2
 
@@ -31,6 +32,13 @@ _CARD_AFTER = r"$|[^\da-fA-F]|(?i:[a-f]{1,3}[g-z])"
 EMAIL_HINT = r"@|%40|\\(?:u00|x)40"
 CARD_HINT = rf"(?:{_CARD_BEFORE}){_CARD_DIGITS}(?:{_CARD_AFTER})|{_DOTTED}{_ESCAPED_DIGIT}"
 PHONE_HINT = rf"\d(?:(?:{_GAP_HINT}|[()])*\d){{6}}{_ESCAPED_DIGIT}"
+# Most long numbers are IDs. A phone number is also written as one, or called one.
+_PHONE_WORDS = r"phone|mobile|msisdn|whatsapp|(?:^|[^a-z]|\\[ux]\w+|\\[nrtbf])(?:tel|cell|fax|sms)"
+WRITTEN_PHONE_HINT = (
+    rf"(?:[(+]|%2[bB]|\\(?:u00|x)2[8bB])\d|\d{{3}}{_GAP_HINT}+\d{{3}}{_GAP_HINT}+\d{{4}}"
+    rf"|(?:^|\D|%[24]0|\\[ux]\w+)0(?:0{_GAP_HINT}*[1-9]|[1-9]\d{{0,3}}{_GAP_HINT}+\d\d){_ESCAPED_DIGIT}"
+    rf"|(?i:{_PHONE_WORDS}|(?:call|text|reach|ring){_GAP_HINT}+(?:me|us))|\\(?:u00|x)[4-7]"
+)
 # There an integer has no digits to find, and a text's length stands before it and may look like one.
 CARD_IN_PROTOBUF_HINT = rf"(?i:card|\bpan\b)|{_CARD_DIGITS}"
 
@@ -80,6 +88,7 @@ _PHONE_WORD = re.compile(
     re.IGNORECASE,
 )
 _ANY_PHONE_WORD = re.compile("phone|mobile|msisdn|whatsapp|tel|cell|fax|sms| me| us")
+_PHONE_VERBS = ("call", "text", "reach", "ring")
 _NO_PHONE = re.compile(r"\+?\d+\.\d+|\d{4}[-.]\d\d[-.]\d\d.*|\d\d[-.]\d\d[-.](?:19|20)\d\d.*")  # amounts and dates
 
 
@@ -141,6 +150,11 @@ def phones(text: str, label: str) -> Iterator[tuple[int, int]]:
             continue
         if _PHONE_WORD.search(_before(text, found.start(), label)):
             yield found.span()
+
+
+@lru_cache(maxsize=4096)
+def may_name_a_phone(label: str) -> bool:
+    return bool(_ANY_PHONE_WORD.search(f"{label[-_CONTEXT:]} ".lower()) or label.lower().endswith(_PHONE_VERBS))
 
 
 def _before(text: str, start: int, label: str) -> str:

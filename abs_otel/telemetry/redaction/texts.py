@@ -31,6 +31,7 @@ _PRESETS = {
     "phone": _Kind(find.phones, tokens.phone_token, find.PHONE_HINT),
     "credential": _Kind(credentials.credentials, tokens.token, credentials.HINT),
 }
+_PHONE = _PRESETS["phone"]
 _JSON_START = re.compile(r'\s*[\[{"]')
 _JSON_SCALAR = re.compile(r'(?P<string>"(?:[^"\\]++|\\.)*+")(?P<key>\s*:)?|(?P<number>[0-9.]+)(?:[eE][-+]?[0-9]+)?')
 _OBJECT, _MESSAGE = '{"', '{"role"'
@@ -66,6 +67,7 @@ class TextRedactor:
         self._presets = [preset for name, preset in _PRESETS.items() if name in chosen]
         self._patterns = [_Kind(partial(_matches, _compile(pattern)), tokens.token) for pattern in patterns]
         self._hints = Hints([preset.hint for preset in self._presets])
+        self._written_phones = Hints([find.WRITTEN_PHONE_HINT]) if "phone" in chosen else None
         self._scalars = _Remembered(lambda arguments: self.redact(*arguments))
         self._objects = [_Remembered(partial(self._object, depth)) for depth in range(_JSON_DEPTH)]
         self._messages = [_Remembered(partial(self._message, depth)) for depth in range(_JSON_DEPTH)]
@@ -107,7 +109,16 @@ class TextRedactor:
         presets, hits = self._presets, self._hints.in_text(text)
         if self._by_label and credentials.shortest_under(label):
             hits.append(len(presets) - 1)
-        return [kind for at, kind in enumerate(presets) if at in hits] + self._patterns if hits else self._patterns
+        if not hits:
+            return self._patterns
+        kinds = [kind for at, kind in enumerate(presets) if at in hits]
+        if (
+            self._written_phones
+            and _PHONE in kinds
+            and not (find.may_name_a_phone(label) or self._written_phones.in_text(text))
+        ):
+            kinds.remove(_PHONE)
+        return kinds + self._patterns
 
     def _history(self, messages: list[str], label: str, depth: int) -> Redacted:
         head = self._json(messages[0], label, depth)
