@@ -7,7 +7,6 @@ from heapq import merge
 from itertools import chain
 from operator import attrgetter
 
-import msgspec
 from msgspec.structs import replace
 
 from abs_otel.conversation import clock_skew, reply_choices, side_calls
@@ -17,6 +16,7 @@ from abs_otel.conversation.handoffs import Handoffs
 from abs_otel.conversation.observation_index import ObservationIndex
 from abs_otel.conversation.sign_accounting import SignAccounting
 from abs_otel.conversation.source_gaps import source_gaps
+from abs_otel.conversation.step_tokens import mark_tokens
 from abs_otel.conversation.step_writer import StepWriter
 from abs_otel.conversation.thread import Thread
 from abs_otel.conversation.tool_runs import distinct_runs
@@ -172,7 +172,7 @@ class Assembly:
         if self.own.stated:
             writer.state(self.own.stated)
         self._gaps += writer.gaps
-        _mark_tokens(writer.steps, self.own.tokens)
+        mark_tokens(writer.steps, self.own.tokens)
         self.steps: list[Step] = before.steps + writer.steps if before else writer.steps
         self._orders: list[int] = before._orders + writer.orders if before else writer.orders
         self._context: list[Step] = before._context if before else []
@@ -180,14 +180,7 @@ class Assembly:
             context = StepWriter({}, self._limits.nesting)
             context.write(self.thread.entries[: self._earlier])
             self._context = context.steps
-            _mark_tokens(context.steps, self.own.tokens)
-
-
-def _mark_tokens(steps: list[Step], tokens: set[str]) -> None:
-    for step in steps if tokens else ():
-        value = step.content if step.arguments is None else step.arguments
-        shown = value if type(value) is str else msgspec.json.encode(value).decode()
-        step.tokens = tuple(sorted([each for each in tokens if each in shown]))
+            mark_tokens(context.steps, self.own.tokens)
 
 
 def _with_unrequested(entries: list[Entry], inner: dict[int, list[Entry]], unrequested: list[Entry]) -> list[Entry]:

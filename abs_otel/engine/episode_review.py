@@ -70,7 +70,8 @@ def _assemble(episode: Episode, observed: Observed, rulebook: Rulebook) -> Conve
     if progress is None or progress.terms != terms or not progress.assembly.add(fresh):
         history_is_steps = episode.is_identified and not episode.is_resumed
         assembly = IncrementalAssembly(list(observed.values()), rulebook.settings, history_is_steps)
-        progress = observed.progress = _Progress(terms, assembly, Screening())
+        screening = progress.screening if progress and progress.terms == terms else Screening()
+        progress = observed.progress = _Progress(terms, assembly, screening)
     return as_episode(progress.assembly.assembly.conversation(episode.id, episode.is_identified), episode)
 
 
@@ -80,8 +81,9 @@ def _judge(episode: Episode, observed: Observed, rulebook: Rulebook, conversatio
         return Review(Judgement(conversation, matches, rulebook.verdicts(conversation, matches)), True, 2 * whole)
     assembly, screening = progress.assembly, progress.screening
     work = whole * (assembly.work / max(1, len(observed)) + _LOOKING_OVER)
-    kept = min(assembly.kept, rulebook.settings.limits.steps)  # past it, only calls are steps
-    screening.go_on(rulebook.with_named_values(conversation), kept if matches == episode.matches else 0)
+    named = rulebook.with_named_values(conversation)
+    kept = min(assembly.kept or screening.unchanged_in(named), rulebook.settings.limits.steps)  # past it, only calls
+    screening.go_on(named, kept if matches == episode.matches else 0)
     is_outdated = episode.provisional and (not screening.since or has_undeclared_failure(episode))
     if episode.has_transcript or is_outdated or rulebook.guards.fail_early(matches, screening):
         verdicts = rulebook.verdicts(conversation, matches, sources=screening.sources)

@@ -3,10 +3,10 @@
 import pickle
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
-from hashlib import blake2b
+from hashlib import sha256
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -40,8 +40,11 @@ class Reading(NamedTuple):
 class ConversationHistory:
     """Its indexes count the earlier turns that are history only, so the conversation's first step is at `start`."""
 
-    def __init__(self, among: StepList, gaps: list[Gap], reading: Reading) -> None:
-        conversation = among.conversation
+    def __init__(
+        self, among: StepList, gaps: list[Gap], reading: Reading, known: Callable[[bytes], dict[Any, Any]]
+    ) -> None:
+        """`known` gives what has been worked out for the turn that has this digest."""
+        conversation, self._turn_digests = among.conversation, among.turn_digests
         self.is_observed = lossy = among.gated is None  # a gate is sent the chat itself, and no telemetry
         self.tokens = conversation.tokens
         self.start = start = len(conversation.context)
@@ -54,7 +57,7 @@ class ConversationHistory:
         self._calls_to: dict[Tools, list[tuple[int, Certainty]]] = {}
         self._objects: dict[int, dict[str, list[dict[str, Any]]]] = {}
         self.lookups: dict[tuple[int, str], tuple[int, Any] | None] = {}  # guards at one step mostly make the same
-        self._successes: dict[int, bool | Hidden] = {}
+        self._known, self._at_the_gate = known, dict[Any, Any]()
         self._answered: dict[int, dict[str, Any]] = {}
 
     @cached_property
@@ -72,15 +75,21 @@ class ConversationHistory:
     def digests(self) -> list[bytes]:
         """For each step, a digest of all that an expression can see from there: everything up to its turn's end."""
         among, steps, digests = self._among, self.steps, list[bytes]()
-        so_far = blake2b(pickle.dumps((self.start, sorted(among.namespaces), among.conversation.offered_tools)))
+        so_far = sha256(pickle.dumps((self.start, sorted(among.namespaces), among.conversation.offered_tools)))
         ends = [at for at, step in enumerate(steps) if at and step.actor == "user"] + [len(steps)]
         waiting = sorted(self._gaps, key=attrgetter("start"), reverse=True)
         for end in ends:
             while waiting and waiting[-1].start <= end:
                 so_far.update(repr(waiting.pop()).encode())
-            so_far.update(pickle.dumps(steps[len(digests) : end]))
+            if (turn := (len(digests), end)) not in self._turn_digests:
+                self._turn_digests[turn] = sha256(pickle.dumps(steps[turn[0] : end])).digest()
+            so_far.update(self._turn_digests[turn])
             digests += [so_far.digest()[:16]] * (end - len(digests))
         return digests
+
+    def known_at(self, index: int) -> dict[Any, Any]:
+        """What has been worked out for a step's turn, also at earlier reviews."""
+        return self._known(self.digests[index]) if self.is_observed else self._at_the_gate
 
     def hidden(self, kinds: set[StepKind], after: int, before: int) -> Hidden | None:
         """The gap that may hold such a step between two others."""
@@ -126,9 +135,10 @@ class ConversationHistory:
 
     def is_ok(self, index: int) -> bool | Hidden:
         """Of a result."""
-        if index not in self._successes:
-            self._successes[index] = self._is_ok(index)
-        return self._successes[index]
+        known: dict[int, bool | Hidden] = self.known_at(index)
+        if index not in known:
+            known[index] = self._is_ok(index)
+        return known[index]
 
     def _is_ok(self, index: int) -> bool | Hidden:
         step, pattern = self.steps[index], self.reading.tool_errors

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from abs_otel.model import Gap, StepKind
 from abs_otel.policy import compilation
@@ -49,12 +49,12 @@ class PolicyScope:
         self.lets = compilation.with_lets({}, policy.let, policy.location.of("let"), self.problems) if policy else {}
         self._reading = Reading(targets, policy.tool_errors if policy else None)
         # A conversation is judged whole at every turn, and the answers for its earlier turns stay the same.
-        self.answers: Callable[[bytes], dict[tuple[Requirement, int], Answer]] = lru_cache(_TURNS_KEPT)(lambda _: {})
+        self._known: Callable[[bytes], dict[Any, Any]] = lru_cache(_TURNS_KEPT)(lambda _: {})
 
     def history(self, among: StepList, gaps: list[Gap]) -> ConversationHistory:
         known = among.histories.get(self)
         if known is None or known[0] is not gaps:
-            known = among.histories[self] = gaps, ConversationHistory(among, gaps, self._reading)
+            known = among.histories[self] = gaps, ConversationHistory(among, gaps, self._reading, self._known)
         history: ConversationHistory = known[1]
         return history
 
@@ -81,7 +81,7 @@ class Requirement:
         conversation = self._scope.history(among, gaps)
         if among.gated is not None:
             return self._answer(conversation, conversation.start + index)
-        known = self._scope.answers(conversation.digests[at := conversation.start + index])
+        known: dict[tuple[Requirement, int], Answer] = conversation.known_at(at := conversation.start + index)
         if (answer := known.get((self, at))) is None:
             answer = known[self, at] = self._answer(conversation, at)
         return answer

@@ -1,6 +1,6 @@
 """Whether a step is what a selector or a behavior names: certainly, possibly or not."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from abs_otel.language import verbs
@@ -9,7 +9,7 @@ from abs_otel.model import Step, StepKind
 from abs_otel.names import fold
 from abs_otel.select.arguments import Arguments, in_words
 from abs_otel.select.step_content import content_fit, needs_script, text_of
-from abs_otel.select.step_list import EVERY_KIND, StepList
+from abs_otel.select.step_list import EVERY_KIND, Names, StepList
 from abs_otel.select.targets import Targets
 from abs_otel.spec import MatchesWhen, Selector
 from abs_otel.spec.sessions import COMMUNICATION, EXECUTION, VERBS
@@ -73,15 +73,20 @@ class CompiledSelector:
             if (usual or step.stated or among.verbs_from_behaviors) and (fit := self.fit(among, index, wanted=wanted)):
                 yield index, fit
 
-    def _candidates(self, among: StepList, start: int) -> Iterable[int]:
-        """Most guards are about a few tools, which most conversations do not call."""
-        if start or not self.is_call or among.verbs_from_behaviors or among.readings:
-            return range(start, len(among.steps))
-        named = self._may_name(among.targets)
-        found = [index for names in named for index in among.by_target[names]]
-        return sorted(found) if len(named) > 1 else found
+    def may_pick(self, among: StepList) -> bool:
+        """False if the names alone rule out every step from `among.start` on."""
+        return bool(self._candidates(among, among.start))
 
-    def _possible_targets(self, targets: frozenset[tuple[str | None, str]]) -> list[tuple[str | None, str]]:
+    def _candidates(self, among: StepList, start: int) -> Sequence[int]:
+        """Most guards are about a few tools, which most conversations do not call."""
+        if start not in (0, among.start) or not self.is_call or among.verbs_from_behaviors or among.readings:
+            return range(start, len(among.steps))
+        targets, steps = among.by_target(start)
+        if len(named := self._may_name(targets)) < 2:
+            return steps[named[0]] if named else ()
+        return sorted([index for names in named for index in steps[names]])
+
+    def _possible_targets(self, targets: frozenset[Names]) -> list[Names]:
         def may_fit(name: str) -> bool:
             return any(self._name_fit(name, is_tool, frozenset()) for is_tool in (True, False))
 

@@ -14,6 +14,7 @@ from abs_otel.select.decorated_names import possible_names
 from abs_otel.select.dispatched_calls import Reading, dispatched_calls, dispatches
 
 EVERY_KIND: frozenset[StepKind] = frozenset(("user", "assistant", "call", "result"))
+Names = tuple[str | None, str]  # a step's `target` and `tool`
 
 
 class StepList:
@@ -26,6 +27,9 @@ class StepList:
         self.gated: int | None = None  # the one call that a gate is deciding on
         self.labels: dict[int, set[str]] = {}  # the verbs of the behaviors that each step is known to be
         self.histories: dict[object, Any] = {}  # see `policy.PolicyScope`
+        self.turn_digests: dict[tuple[int, int], bytes] = {}  # by the turn's first step and its end
+        self.start = 0  # a session applies from this step on
+        self._by_target: dict[int, tuple[frozenset[Names], dict[Names, list[int]]]] = {}
 
     def skip_readings(self) -> None:
         """For a caller that knows every name to be `is_plain`, which spares a pass over the steps."""
@@ -41,18 +45,15 @@ class StepList:
         # A reviewer may edit the arguments, and frameworks ignore all but one of a reply's hand-offs.
         return on_arguments or (step.action == "hands_off" and self._handoffs_by_reply[step.reply] > 1)
 
-    @cached_property
-    def by_target(self) -> dict[tuple[str | None, str], list[int]]:
-        """The steps that may be calls or hand-offs, by their `target` and `tool`."""
-        found: dict[tuple[str | None, str], list[int]] = {}
-        for index, step in enumerate(self.steps):
-            if step.stated or step.action not in ("says", "responds"):
-                found.setdefault((step.target, step.tool), []).append(index)
-        return found
-
-    @cached_property
-    def targets(self) -> frozenset[tuple[str | None, str]]:
-        return frozenset(self.by_target)
+    def by_target(self, start: int) -> tuple[frozenset[Names], dict[Names, list[int]]]:
+        """The steps from `start` on that may be calls or hand-offs, by their names, and the set of those."""
+        if start not in self._by_target:
+            found: dict[Names, list[int]] = {}
+            for index, step in enumerate(self.steps[start:], start):
+                if step.stated or step.action not in ("says", "responds"):
+                    found.setdefault((step.target, step.tool), []).append(index)
+            self._by_target[start] = frozenset(found), found
+        return self._by_target[start]
 
     @cached_property
     def results(self) -> dict[int, int]:

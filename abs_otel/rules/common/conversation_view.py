@@ -30,12 +30,12 @@ class ConversationView(StepList):
         self.gaps = [gap for gap in conversation.gaps if gap.missing and not gap.target]
         if conversation.context and not any(gap.kind == _EARLIER.kind for gap in self.gaps):
             self.gaps.append(_EARLIER)
-        self.start = 0  # the session applies from this step on...
-        self.exempt: frozenset[int] = frozenset()  # ...but not to these, which belong to another topic
+        self.exempt: frozenset[int] = frozenset()  # steps from `start` on that belong to another topic
         self.focus: int | None = None  # the one call or result that a step rule is being checked on
         self.left = False  # the user turned to another topic after the last step
         self.alignment: list[int | None] | None = None  # for each behavior its step, once some rule has needed it
         self.sources = sources or Sources()
+        self.turn_digests = self.sources.turn_digests
         self.values: dict[str, dict[str, int]] = {}  # see `ObservedValues`
 
     @cached_property

@@ -53,9 +53,11 @@ class Sources:
         self._prompts: list[str] | None = None
         self._preamble = ""
         self.uses: dict[object, list[list[str] | None]] = {}  # for a variable, its values in each step
+        self.turn_digests: dict[tuple[int, int], bytes] = {}  # see `StepList`
 
     def keep(self, steps: int) -> None:
         """Forgets what it knows of any later steps."""
+        self.turn_digests = {turn: digest for turn, digest in self.turn_digests.items() if turn[1] <= steps}
         for uses in self.uses.values():
             del uses[steps:]
         if steps < len(self._texts):

@@ -6,8 +6,10 @@ declared late, when the conversation closes and every rule runs.
 
 from collections.abc import Callable
 from functools import partial
+from itertools import takewhile
+from operator import eq
 
-from abs_otel.model import Conversation, Gap
+from abs_otel.model import Conversation, Gap, Step
 from abs_otel.rules import variable_consistency
 from abs_otel.rules.common.conversation_view import Check, ConversationView
 from abs_otel.rules.common.session_view import SessionView
@@ -26,7 +28,8 @@ def screen_for(rule: Rule, check: Check, session: SessionView, behavior: int | N
     """None for a rule whose failure always waits for the end."""
     match rule:
         case rules.Never() | rules.Require():
-            return lambda view: check(view).outcome == "fail"
+            selector = session.selector(rule.match)
+            return lambda view: selector.may_pick(view) and check(view).outcome == "fail"
         case rules.Count():
             return None if rule.max is None else partial(_has_suspects, session.selector(rule.match))
         case rules.Precedes():
@@ -59,10 +62,17 @@ class Screening:
     def __init__(self) -> None:
         self.sources = Sources()
         self.since = 0  # the steps before this one have been screened, and nothing that bears on them has changed
-        self._gaps: list[Gap] = []
+        self._conversation = Conversation("", [])
         self._namespaces: frozenset[str] = frozenset()
-        self._offered: list[str] = []
         self._has_plain_names = True
+
+    def unchanged_in(self, conversation: Conversation) -> int:
+        """For one that was assembled anew: how many steps, in whole turns, are as they were at the last call."""
+        old, steps = self._conversation, conversation.steps
+        if old.context != conversation.context or not set(old.system_prompts).issubset(conversation.system_prompts):
+            return 0
+        same = sum(takewhile(bool, map(eq, old.steps, steps)))
+        return next((at for at in range(min(same, len(steps) - 1), 0, -1) if _opens_turn(at, steps, old.steps)), 0)
 
     def go_on(self, conversation: Conversation, kept: int) -> None:
         """`kept` steps are as they were at the last call."""
@@ -70,13 +80,20 @@ class Screening:
         view = self.view = ConversationView(conversation, sources=self.sources)
         new, offered = conversation.steps[kept:], conversation.offered_tools
         names = [name for step in new for name in (step.target, step.tool) if name]
-        self._has_plain_names &= all(map(is_plain, names)) and (offered is self._offered or not has_namespaces(offered))
+        is_same_offer = offered == self._conversation.offered_tools
+        self._has_plain_names &= all(map(is_plain, names)) and (is_same_offer or not has_namespaces(offered))
         if self._has_plain_names:
             view.skip_readings()
         is_stated = any(step.stated for step in new)
-        is_same = view.namespaces == self._namespaces and _cover(conversation.gaps, self._gaps) and not is_stated
+        is_same = (
+            view.namespaces == self._namespaces and _cover(conversation.gaps, self._conversation.gaps) and not is_stated
+        )
         self.since = view.start = kept if is_same else 0
-        self._gaps, self._namespaces, self._offered = conversation.gaps, view.namespaces, offered
+        self._conversation, self._namespaces = conversation, view.namespaces
+
+
+def _opens_turn(index: int, *versions: list[Step]) -> bool:
+    return all(index == len(steps) or steps[index].actor == "user" for steps in versions)
 
 
 def _cover(gaps: list[Gap], earlier: list[Gap]) -> bool:
