@@ -41,8 +41,13 @@ _remembered = lru_cache(maxsize=8192)(_read)
 def _best(found: Iterable[str], verb: Callable[[str], Certainty]) -> Certainty:
     best = NO
     for sentence in found:
-        if (best := max(best, MAYBE if sentences.is_foreign(sentence) else verb(sentence.lower()))) == YES:
-            break
+        # In another language it may be anything, which need not be asked if the answer is MAYBE either way.
+        if (own := verb(sentence.lower())) == YES:
+            if not sentences.is_foreign(sentence):
+                return YES
+            best = MAYBE
+        elif best == NO and (own == MAYBE or sentences.is_foreign(sentence)):
+            best = MAYBE
     return best
 
 

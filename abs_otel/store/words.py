@@ -14,6 +14,7 @@ _encode = msgspec.json.Encoder().encode
 _ESCAPE = re.compile(rb"\\(?:u([0-9a-fA-F]{4})|[\\bfnrt])")
 _MOST_SEARCHED = 2 << 20  # of one conversation, so that a huge one does not hold up the others
 _ASCII, _FEW = bytes(range(128)), 16
+_ONLY_ASCII = _ASCII + b" " * 128
 _WORD = re.compile(r"[0-9a-z\x80-\U0010ffff]+")  # as FTS5's `ascii` tokenizer has it
 _UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "HANGUL SYLLABLE", "THAI", "LAO", "KHMER", "MYANMAR")
 
@@ -62,9 +63,11 @@ def _unescaped(json: bytes) -> str:
 
 def _folded(text: bytes) -> str:
     others = () if text.isascii() else set(text.translate(None, _ASCII).decode(errors="surrogatepass"))
+    if all(_fold(each) == " " for each in others):  # such as quotation marks and dashes
+        return text.translate(_ONLY_ASCII).decode()
     if len(others) > _FEW:
         return text.decode(errors="surrogatepass").translate({ord(each): _fold(each) for each in others})
-    for each in others:  # most texts have only a few, such as quotation marks; the order changes only spaces
+    for each in others:  # the order changes only spaces
         text = text.replace(_utf8(each), _fold(each).encode())
     return text.decode()
 

@@ -11,6 +11,7 @@ from abs_otel.telemetry.records import Attributes, Batch, Event, Log, Span
 
 _NO_SPAN = bytes(8)
 _STATUS_OK, _STATUS_ERROR = b"\x18\x01", 2
+_KEY_TAG = 10
 _MOST_REMEMBERED = 20_000
 _DAMAGED = "a record is not valid protobuf"
 
@@ -115,7 +116,7 @@ class _SpanFilter:
         if name in self._names and self._heads.issuperset(heads):
             return True
         # Protobuf lets a value come before its key, and a long key's length takes two bytes.
-        if any(head[0] != schema.KEY_TAG or head[1] > 127 for head in heads):
+        if any(head[0] != _KEY_TAG or head[1] > 127 for head in heads):
             return False
         if any(key.decode("utf-8", "replace") in self._wanted for key in (*(head[2:] for head in heads), name)):
             if len(self.wanted_names) < _MOST_REMEMBERED:

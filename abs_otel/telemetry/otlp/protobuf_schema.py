@@ -5,14 +5,11 @@ or runaway nesting in one span cannot fail its request, and an attribute that re
 """
 
 from collections.abc import Container
-from functools import lru_cache
 from typing import Any
 
 from google.protobuf.message import DecodeError
 
 from abs_otel.protobuf_classes import parsers
-
-KEY_TAG = 10  # the first byte of an attribute
 
 # Traces and logs have the same envelope.
 _MESSAGES = {
@@ -73,29 +70,6 @@ def has_unread_fields(signal: str, request: Any) -> bool:
         return len(without_unread_fields(signal, rest)) < len(rest)
     except DecodeError:
         return True
-
-
-@lru_cache(maxsize=1 << 15)
-def _text_head(size: int) -> bytes:
-    """What stands between an attribute's key and its text, where the two together have this size."""
-    value = size - 2 - (size > 129) - (size > 16386)
-    text = value - 2 - (value > 129) - (value > 16386)
-    head = b"\x12%b\x0a%b" % (_varint(value), _varint(text)) if text >= 0 else b""
-    return head if head and len(head) + text == size else b"\xff"  # which no attribute has
-
-
-def _varint(number: int) -> bytes:
-    return b"%c" % number if number < 128 else b"%c%b" % (number & 127 | 128, _varint(number >> 7))
-
-
-def text_attribute(raw: bytes) -> tuple[str, str] | None:
-    """Its key and text, if it is laid out as encoders do. That is most of them, at a third of the cost of a parse."""
-    if len(raw) < 2 or raw[0] != KEY_TAG or raw[1] > 127:
-        return None
-    head = _text_head(len(raw) - (at := 2 + raw[1]))
-    if not raw.startswith(head, at):
-        return None
-    return raw[2:at].decode("utf-8", "replace"), raw[at + len(head) :].decode("utf-8", "replace")
 
 
 def without_traces(signal: str, body: bytes, trace_ids: Container[str]) -> bytes:

@@ -71,11 +71,11 @@ class AttributeCache(dict[bytes, tuple[Any, Any]]):
 
     def __missing__(self, raw: bytes) -> tuple[Any, Any]:
         if (item := self._earlier.get(raw)) is None:
-            if (item := schema.text_attribute(raw)) is None:
-                pair = schema.parse_attribute(raw)
-                message = pair.value
-                value = message.integer or self._other(message)
-                item = None if value is None else pair.key.decode("utf-8", "replace"), value
+            pair = schema.parse_attribute(raw)
+            message = pair.value
+            text = message.text
+            value = text.decode("utf-8", "replace") if text else message.integer or self._other(message)
+            item = None if value is None else pair.key.decode("utf-8", "replace"), value
             if self._new is not None and item[0] is not None:
                 self._new.append(item)
         self[raw] = item
