@@ -124,6 +124,17 @@ def test_only_the_rules_that_can_fail_early_run_while_a_conversation_is_open(ben
     assert [len(each.steps) for each in judged] == [40]
 
 
+def test_a_conversation_that_is_rebuilt_at_each_turn_has_only_that_turn_screened(bench, monkeypatch):
+    screened = []
+    monkeypatch.setattr(
+        bench.engine.rulebook.guards, "fail_early", lambda _, screening: screened.append(screening.since)
+    )
+    for n in range(4):  # with neither tools nor a history, any of them may be a side call
+        bench.send(chat(f"t{n}", "root", [user(f"Refund order #4417, part {n}"), says("No.")], at=n, conversation="c"))
+        bench.wait(SETTLE + 1)
+    assert screened == [0, 2, 4, 6]
+
+
 def test_past_its_size_a_conversation_keeps_only_short_texts_and_a_ban_still_fires(make_bench):
     big = "{id: big, type: never, match: {action: calls, target: refund, with: {amount: {gt: 100}}}}"
     bench = make_bench("limits: {conversation_size: 50KB}", guards=f"[{big}]")

@@ -1,0 +1,68 @@
+"""What is stored of a request, and that remembering earlier ones has no bearing on it."""
+
+import pytest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+from abs_otel.service.ingest import Ingest, Request
+from abs_otel.spec.settings import MonitorSettings
+from abs_otel.telemetry import Event, Log, otlp
+from abs_otel.telemetry.otlp import protobuf_values
+from abs_otel.telemetry.redaction import Redactor, request_redactor
+from tests.support.spans import span
+from tests.support.traffic import RECORDINGS, protobuf_requests
+
+KEY, CARD, WANTED = b"k" * 32, "4111111111111111", frozenset({"gen_ai.operation.name"})
+
+
+def stored(ingest, signal, body, wanted=WANTED):
+    return ingest.decode_for_store(Request(signal, "protobuf", body), wanted)[0].body
+
+
+@pytest.mark.parametrize("name", RECORDINGS)
+def test_a_stream_of_requests_is_redacted_as_each_is_alone(name, monkeypatch):
+    monkeypatch.setattr(request_redactor, "_KEPT", 30_000)
+    monkeypatch.setattr(protobuf_values, "_KEPT", 20_000)
+    chosen = {"presets": ["email", "card", "phone", "credential"], "patterns": [r"\b4417\b"]}
+    ingest = Ingest(MonitorSettings(redact=chosen), KEY)
+    for signal, body in list(protobuf_requests(name)) * 2:
+        alone = Redactor(*chosen.values(), KEY).redact(otlp.decode(signal, body).records)
+        assert ingest.decode(Request(signal, "protobuf", body), None).records == alone
+
+
+@pytest.mark.parametrize(
+    "value",
+    [CARD, int(CARD), float(CARD), CARD.encode(), [["a", CARD]], {"a": {"b": int(CARD)}}, f"{'a ' * 3000}{CARD}"],
+    ids=["text", "integer", "float", "bytes", "list", "map", "long text"],
+)
+def test_a_value_is_replaced_each_time_and_wherever_it_comes(value):
+    ingest, own = Ingest(MonitorSettings(), KEY), span("t", "s", **{"gen_ai.operation.name": "chat"})
+    with_event, with_resource = span("t", "e"), span("t", "r")
+    with_event.events, with_resource.resource = (Event("e", 1, {"paid": value}),), {"paid": value}
+    records = span("t", "a", paid=value, **own.attributes), with_event, with_resource, Log("", "", "", 1, value, {}, {})
+    for record in records * 2:
+        for signal, body in otlp.encode([own, record]):
+            assert CARD not in repr(otlp.decode(signal, stored(ingest, signal, body)).records)
+
+
+@pytest.mark.parametrize("length", range(46, 60))
+def test_a_span_that_is_no_agents_is_redacted_though_a_length_looks_like_a_digit(length):
+    ((signal, body),) = otlp.encode([span("t", "query", note=CARD.ljust(length))])
+    assert CARD.encode() not in stored(Ingest(MonitorSettings(), KEY), signal, body)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda scoped: setattr(scoped.spans[0].status, "message", "unread"),
+        lambda scoped: scoped.spans[0].links.add().attributes.add(key="unread"),
+        lambda scoped: scoped.scope.attributes.add(key="unread"),
+    ],
+    ids=["status", "link", "scope"],
+)
+def test_text_that_nothing_reads_is_not_stored(write):
+    ingest = Ingest(MonitorSettings(), KEY)
+    ((signal, body),) = otlp.encode(records := [span("t", "s", **{"gen_ai.operation.name": "chat"})])
+    assert stored(ingest, signal, body) is body
+    write((request := ExportTraceServiceRequest.FromString(body)).resource_spans[0].scope_spans[0])
+    kept = stored(ingest, signal, request.SerializeToString())
+    assert (b"unread" in kept, otlp.decode(signal, kept).records) == (False, records)
