@@ -11,7 +11,7 @@ from abs_otel.cli.source_options import replaying, source_options
 from abs_otel.embeddings import load_model
 from abs_otel.engine import Rulebook
 from abs_otel.errors import InputError
-from abs_otel.learn.draft_sessions import LearnedSessions, draft_sessions
+from abs_otel.learn.draft_sessions import LEAST_SHARE, LearnedSessions, draft_sessions
 from abs_otel.learn.observed_calls import sample_of
 from abs_otel.learn.policy_draft import policy_text
 from abs_otel.learn.proposals import FILE_NAME, LEAST_CONVERSATIONS, propose
@@ -36,7 +36,7 @@ _NO_GUARD = f"nothing held before a call in {LEAST_CONVERSATIONS} or more conver
 @click.option(
     "--min-share",
     type=click.FloatRange(0, 1),
-    default=0.02,
+    default=LEAST_SHARE,
     show_default=True,
     help="Leave out flows with less than this share of the conversations that have a call or a hand-off.",
 )

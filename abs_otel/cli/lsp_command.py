@@ -7,14 +7,12 @@ from pathlib import Path
 import click
 
 from abs_otel.cli.design_command import read_traffic
-from abs_otel.cli.shared_options import config_option
+from abs_otel.cli.shared_options import DATA_DIR, config_option
 from abs_otel.editor.seen_in_traffic import Seen, seen_in
 from abs_otel.errors import InputError
 from abs_otel.spec import load_config
 from abs_otel.store import database
 from abs_otel.store.reader import Reader
-
-_DATA_DIR = Path(".abs-otel")
 
 
 @click.command("lsp")
@@ -35,9 +33,9 @@ def command(sources: tuple[str, ...], config_file: Path | None) -> None:
     def look_at_traffic() -> Seen:
         if sources:
             return seen_in(read_traffic(sources, load_config(config_file).monitor).conversations)
-        if not database.is_data_dir(_DATA_DIR):
+        if not database.is_data_dir(DATA_DIR):
             return Seen()
-        with closing(Reader(_DATA_DIR)) as reader:
+        with closing(Reader(DATA_DIR)) as reader:
             return Seen({name: [] for name in reader.names_seen()})
 
     serve(config_file, look_at_traffic)

@@ -40,8 +40,9 @@ config_option = click.option(
     callback=_either_place,
     help="Default: the nearest abs.config.yaml.",
 )
+DATA_DIR = Path(".abs-otel")
 data_dir_option = click.option(
-    "--data-dir", type=click.Path(path_type=Path), default=".abs-otel", show_default=True, help="Where the store is."
+    "--data-dir", type=click.Path(path_type=Path), default=DATA_DIR, show_default=True, help="Where the store is."
 )
 sessions_argument = click.argument("sessions", type=click.Path(path_type=Path))
 

@@ -13,8 +13,6 @@ from abs_otel.model import Conversation, Step
 from abs_otel.select.step_content import text_of
 from abs_otel.spec.variables import map_leaves
 
-_LEAST_SHARE = 0.02
-
 
 def session_from(conversation: Conversation, name: str) -> str:
     behaviors = [_behavior(step) for step in conversation.steps]
@@ -27,7 +25,7 @@ def session_from(conversation: Conversation, name: str) -> str:
 def proposals_for(traffic: Traffic) -> dict[str, list[dict[str, Any]]]:
     sample = sample_of(traffic.conversations)
     roles = roles_of(sample.calls)
-    learned = draft_sessions(lambda: iter(traffic.conversations), roles, _LEAST_SHARE)
+    learned = draft_sessions(lambda: iter(traffic.conversations), roles)
     guards = propose(sample, roles, traffic.conversations, traffic.settings)
     return {
         "sessions": [

@@ -13,8 +13,9 @@ from abs_otel.editor.forms import value_at
 from abs_otel.editor.yaml_nodes import Node, Place
 from abs_otel.errors import InputError
 from abs_otel.spec import Problem
+from abs_otel.spec.loading import yaml_limits
 from abs_otel.spec.problems import is_sound
-from abs_otel.spec.yaml_reader import YamlLimits, parse_documents
+from abs_otel.spec.yaml_reader import parse_documents
 
 
 class Edit(Struct):
@@ -41,7 +42,7 @@ def edited(text: str, edit: Edit, *, is_json: bool = False) -> str:
 
 def _values(text: str) -> Any:
     problems: list[Problem] = []
-    documents = parse_documents(text, Path(), problems, YamlLimits())
+    documents = parse_documents(text, Path(), problems, yaml_limits())
     if not is_sound(problems):
         raise ValueError(problems)
     return json.loads(json.dumps(documents))

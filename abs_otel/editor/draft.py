@@ -9,11 +9,11 @@ from typing import Any
 from abs_otel.doctor import validation
 from abs_otel.spec import Config, Problem, Session
 from abs_otel.spec.config_checks import config_problems
-from abs_otel.spec.loading import CONFIG_NAMES, collect_config, collect_sessions, collect_text, duplicates
+from abs_otel.spec.loading import CONFIG_NAMES, collect_config, collect_sessions, collect_text, duplicates, yaml_limits
 from abs_otel.spec.policy_parser import is_policy
 from abs_otel.spec.problems import in_order, is_sound
 from abs_otel.spec.session_checks import check_settings
-from abs_otel.spec.yaml_reader import YamlLimits, parse_documents
+from abs_otel.spec.yaml_reader import parse_documents
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Draft:
     @cached_property
     def documents(self) -> list[Any]:
         """As far as they can be read."""
-        return parse_documents(self.text, self.path, [], YamlLimits())
+        return parse_documents(self.text, self.path, [], yaml_limits())
 
     def kind_of(self, document: Any) -> str:
         is_named_so = not isinstance(document, dict) and ".policy." in self.path.name.lower()

@@ -15,6 +15,7 @@ from abs_otel.names import fold
 from abs_otel.rules import Guards
 from abs_otel.spec import MonitorSettings, Session
 
+LEAST_SHARE = 0.02
 _SAMPLE = 100  # conversations a flow, for its words and IDs
 _NEVER_HELD = 0.8
 _MOST_NEVERS = 5
@@ -31,7 +32,7 @@ class LearnedSessions:
     drafts: list[Draft]
 
 
-def draft_sessions(traffic: Traffic, roles: Mapping[str, Role], least_share: float) -> LearnedSessions:
+def draft_sessions(traffic: Traffic, roles: Mapping[str, Role], least_share: float = LEAST_SHARE) -> LearnedSessions:
     """Drafts a session for each flow that has at least this share of the conversations with a call or hand-off."""
     working, lookups = (
         {("calls", fold(tool)) for tool in roles if roles[tool] == role} for role in ("working", "lookup")

@@ -49,7 +49,7 @@ class Totals:
             for counts in (summary, self._rules[key]):
                 counts.verdicts[verdict.verdict] += 1
                 counts.applied[verdict.verdict] += verdict.applied
-            if self.split and verdict.verdict in ("pass", "fail") and verdict.applied:
+            if self.split and verdict.counts_in_rates:
                 self._add_to_split(judgement, verdict)
             self.decided |= verdict.verdict in ("pass", "fail") and is_check(verdict, self._rulebook)
             if verdict.verdict == "inconclusive":

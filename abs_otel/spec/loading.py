@@ -108,7 +108,7 @@ def collect_config(path: Path | None, problems: list[Problem], text: str | None 
         return Config()
     found: list[Problem] = []
     try:
-        documents = parse_documents(read_text(path) if text is None else text, path, found, _yaml_limits())
+        documents = parse_documents(read_text(path) if text is None else text, path, found, yaml_limits())
     except SpecError as error:
         documents, found = [], error.problems
     if documents[1:]:
@@ -125,7 +125,7 @@ def holds_sessions(file: Path, text: str) -> bool:
     return any(mark in file.name.lower() for mark in (".abs.", ".policy.")) or bool(_SESSION_KEY.search(text))
 
 
-def _yaml_limits() -> YamlLimits:
+def yaml_limits() -> YamlLimits:
     given = {}
     for name, most in _MOST_ALLOWED.items():
         if text := os.environ.get(variable := f"ABS_YAML_{name.upper()}", "").strip():
@@ -157,7 +157,7 @@ def _candidates(folder: Path, seen: set[str], problems: list[Problem], *, deep: 
 def collect_text(text: str, path: Path, problems: list[Problem], *, datasets: bool = True) -> list[Session]:
     """As `parse_sessions`, but adds to `problems` and returns what could be read."""
     found: list[Problem] = []
-    sessions = read_sessions(text, path, found, _yaml_limits())
+    sessions = read_sessions(text, path, found, yaml_limits())
     problems.extend(found)
     warnings = [problem for problem in found if problem.warning]
     return [session.loaded(_rows(session, problems) if datasets else [], warnings) for session in sessions]

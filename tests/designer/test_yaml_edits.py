@@ -8,6 +8,7 @@ import yaml
 from abs_otel.designer.project_files import ChangedOnDiskError, ProjectFiles
 from abs_otel.designer.yaml_edits import Edit, edited
 from abs_otel.editor import yaml_nodes
+from abs_otel.editor.draft import Draft
 from abs_otel.errors import InputError
 
 ROOT = Path(__file__).parents[2]
@@ -163,3 +164,10 @@ def test_nothing_is_written_outside_the_folder_or_over_a_change(tmp_path):
         with pytest.raises(ChangedOnDiskError):
             files.write("a.abs.yaml", "ours", stale)
     assert (outside.read_text(), files.read("a.abs.yaml")[0], files.names()) == ("theirs", "theirs", ["a.abs.yaml"])
+
+
+def test_a_draft_is_read_under_the_limits_that_the_environment_sets(monkeypatch):
+    text = f"session: A\nx-deep: {'[' * 70}{']' * 70}\n"
+    monkeypatch.setenv("ABS_YAML_NESTING", "100")
+    assert Draft(Path("a.abs.yaml"), text, None).documents[0]["session"] == "A"
+    assert edited(text, Edit("set", [0, "session"], "B")) == text.replace("A", "B")

@@ -7,6 +7,7 @@ import re
 import pytest
 
 from abs_otel.engine import Updates
+from abs_otel.engine.scripted_runs import announcement
 from abs_otel.engine.state import Episode, ProvisionalVerdict
 from abs_otel.model import Verdict
 from abs_otel.reports.rates import Rate
@@ -54,6 +55,8 @@ def test_pages_replay_and_metrics_agree(tmp_path):
         expected = {"2": "1 of 2", "1": "0 of 7", "1 + 2": "1 of 1"}
         wait_for(lambda: split(monitor.get(guard).text, "service_version") == expected)
         assert monitor.total("abs_release_verdicts_total", service_version="(other)", rule="no-delete") == 1
+        scripted = released("scripted", "2", "delete_account", at=3600)
+        monitor.send(encode([*scripted, announcement("Refund", scripted[0].trace_id, "1" * 16, scripted[0].start)]))
     replay = ("replay", sessions, monitor.data_dir, "--config-file", tmp_path / "abs.config.yaml")
     rules = json.loads(invoke(*replay, "--split=service.version", "--format=json").stdout)["summary"]["rules"]
     (own,) = (rule["split"] for rule in rules if rule["rule"] == "no-delete")
