@@ -5,6 +5,7 @@ Only the standard library's parser takes all three, and msgspec's is several tim
 
 import json
 import re
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -38,7 +39,9 @@ def is_json(text: str) -> bool:
     try:
         _skip_valid(text)
     except (ValueError, RecursionError):
-        return as_value(text) is not text
+        with suppress(RecursionError):
+            return as_value(text) is not text
+        return False
     return True
 
 

@@ -35,7 +35,7 @@ class Observed(dict[Identity, Observation]):
     def __init__(self) -> None:
         self.fresh: list[Observation] = []  # those that `progress` has not had
         self.progress: Any = None  # see `episode_review.py`
-        self.as_stored: list[Observation] | None = []  # all that it has returned, unless some were restored
+        self.as_stored: list[Observation] | None = None  # all that it has returned, if its archive keeps that
         self._histories = Histories()
         self.tools = self._histories.tools  # those that were called; None is a hand-off that a span shows
         self.has_stated_steps = False
@@ -68,12 +68,9 @@ class Observed(dict[Identity, Observation]):
             new.append(stored)
             if self.progress:
                 self.fresh.append(kept)
-        if self.as_stored is not None:
-            self.as_stored += new
         return new
 
     def restore(self, stored: Iterable[Observation]) -> None:
-        self.as_stored = None
         for seen in stored:
             facts = seen.facts
             repeat = facts[-1] if facts and type(facts[-1]) is Repeat else None

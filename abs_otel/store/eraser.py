@@ -41,7 +41,10 @@ def forget(folder: Path, names: Collection[str], settings: MonitorSettings) -> s
                 db.execute("VACUUM")
                 facts.put(db, facts.HAS_REMNANTS, 0)
             else:
-                eraser.clean_pages(files.enter_context(open(folder / database.FILE, "r+b")).fileno(), other)
+                file = files.enter_context(open(folder / database.FILE, "r+b"))
+                # A monitor's writes can, if seldom, swap a page that is still to come with one that is done.
+                for _ in range(1 + is_running):
+                    eraser.clean_pages(file.fileno(), other)
             _empty_log(db)
         except (OSError, sqlite3.Error) as error:
             raise InputError(f"the erasure did not finish: {error}; run it again") from error

@@ -113,7 +113,7 @@ class SqlArchive:
 
     def new_key(self) -> int:
         self._last_key += 1
-        self._cache.put(self._last_key, Observed())
+        self._cache.put(self._last_key, Observed()).as_stored = []
         return self._last_key
 
     def put_episodes(self, episodes: Collection[Episode]) -> None:
@@ -194,6 +194,8 @@ class SqlArchive:
 
     def add_observations(self, episode: Episode, new: list[Observation]) -> None:
         self._unsaved[episode.key] += new
+        if (known := self._cache.get(episode.key)) and known.as_stored is not None:
+            known.as_stored += new
 
     def drop_observations(self, episode: Episode) -> None:
         search_index.remove(self._db, episode.key)

@@ -8,6 +8,7 @@ from abs_otel.spec.settings import MonitorSettings
 from abs_otel.telemetry import Event, Log, otlp
 from abs_otel.telemetry.otlp import protobuf_values
 from abs_otel.telemetry.redaction import Redactor, request_redactor
+from abs_otel.telemetry.redaction.texts import TextRedactor
 from tests.support.spans import span
 from tests.support.traffic import RECORDINGS, protobuf_requests
 
@@ -56,8 +57,9 @@ def test_a_span_that_is_no_agents_is_redacted_though_a_length_looks_like_a_digit
         lambda scoped: setattr(scoped.spans[0].status, "message", "unread"),
         lambda scoped: scoped.spans[0].links.add().attributes.add(key="unread"),
         lambda scoped: scoped.scope.attributes.add(key="unread"),
+        lambda scoped: setattr(scoped, "schema_url", "https://bob:unread@schemas.example/1"),
     ],
-    ids=["status", "link", "scope"],
+    ids=["status", "link", "scope", "schema"],
 )
 def test_text_that_nothing_reads_is_not_stored(write):
     ingest = Ingest(MonitorSettings(), KEY)
@@ -66,3 +68,37 @@ def test_text_that_nothing_reads_is_not_stored(write):
     write((request := ExportTraceServiceRequest.FromString(body)).resource_spans[0].scope_spans[0])
     kept = stored(ingest, signal, request.SerializeToString())
     assert (b"unread" in kept, otlp.decode(signal, kept).records) == (False, records)
+
+
+def test_own_patterns_hold_for_text_that_is_not_in_the_records():
+    request = ExportTraceServiceRequest.FromString(otlp.encode([span("t", "s")])[0][1])
+    request.resource_spans[0].scope_spans[0].scope.version = "ACCT-123456"
+    ingest = Ingest(MonitorSettings(redact={"patterns": [r"ACCT-\d+"]}), KEY)
+    assert b"ACCT-123456" not in stored(ingest, "traces", request.SerializeToString(), None)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "secret"),
+    [
+        ({"a": f'{{"a":{CARD}e0}}'}, CARD),
+        ({"a": ["api\tkey=Abc123"]}, "Abc123"),
+        ({"password\n": "Abc123"}, "Abc123"),
+        ({"a": [{"password\n": "Abc123"}]}, "Abc123"),
+        ({"a": "call\\x20me 4155550134"}, "4155550134"),
+        ({"a": "[" * 20_000 + '"password: Abc123"' + "]" * 20_000}, "Abc123"),
+    ],
+    ids=["exponent", "tab", "line break", "nested line break", "escaped space", "too deep for JSON"],
+)
+def test_odd_writings_are_redacted(attributes, secret):
+    ingest = Ingest(MonitorSettings(redact={"presets": ["card", "phone", "credential"]}), KEY)
+    assert secret.encode() not in stored(ingest, *otlp.encode([span("t", "s", **attributes)])[0], None)
+
+
+def test_a_request_that_redaction_failed_on_neither_fails_nor_exposes_the_next(monkeypatch):
+    ingest, redact = Ingest(MonitorSettings(), KEY), TextRedactor.redact
+    monkeypatch.setattr(
+        TextRedactor, "redact", lambda self, text, *more: 1 / 0 if "bad" in text else redact(self, text, *more)
+    )
+    with pytest.raises(ZeroDivisionError):
+        stored(ingest, *otlp.encode([span("t", "s", first=f"bad {CARD}", second=CARD)])[0], None)
+    assert CARD.encode() not in stored(ingest, *otlp.encode([span("t", "s", second=CARD)])[0], None)

@@ -3,6 +3,7 @@
 from random import Random
 
 from abs_otel.engine import counters as counters
+from abs_otel.store import eraser
 from tests.faults.bench import bench, on_disk, replayed
 from tests.support.spans import SESSION, calls, chat, hex_id, invoke, outcomes, says, span, turn, user
 
@@ -76,7 +77,8 @@ def test_a_forgotten_conversation_does_not_come_back_in_a_later_history(tmp_path
         assert monitor.outcomes("ada")["no-delete"] == "fail"
 
 
-def test_forget_leaves_nothing_in_pages_that_have_been_split_merged_and_freed(tmp_path):
+def test_forget_leaves_nothing_in_pages_that_have_been_split_merged_and_freed(tmp_path, monkeypatch):
+    monkeypatch.setattr(eraser, "_PAGES", 150)
     chance, names = Random(1), [f"person-{n:04}-x" for n in range(400)]
     with bench(tmp_path) as monitor:
         for round in range(3):

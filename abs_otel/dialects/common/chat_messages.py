@@ -38,8 +38,8 @@ _BLOCK_KEYS = {"text", *_RESULT_KEYS, *FILES}
 _ID_KEYS = ("tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "approval_request_id", "ref", "id")
 _SHORT_HISTORY = 100  # characters
 
-_Side = tuple[tuple[Part, ...], tuple[str, ...]]  # parts and system prompts
-_histories: PrefixCache[_Side] = PrefixCache()
+Side = tuple[tuple[Part, ...], tuple[str, ...]]  # parts and system prompts
+_histories: PrefixCache[Side] = PrefixCache()
 
 
 def role_of(name: Any, default: int | None = None) -> int | None:
@@ -420,14 +420,14 @@ def read_side(value: Any, role: int) -> tuple[tuple[Part, ...] | None, tuple[str
     return *whole, gap
 
 
-def _with_plain(known: _Side, rest: str) -> _Side | None:
+def _with_plain(known: Side, rest: str) -> Side | None:
     messages, side = plain_messages(rest), Messages()
     if messages is None or not side.add_plain(messages):
         return None
     return known[0] + tuple(side.parts), known[1] + tuple(side.system)
 
 
-def _extended(known: _Side, rest: str) -> _Side | None:
+def _extended(known: Side, rest: str) -> Side | None:
     if '"parts"' in rest and (whole := _with_plain(known, rest)):
         return whole
     items, gap = structure(rest)

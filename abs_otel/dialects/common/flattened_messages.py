@@ -8,7 +8,7 @@ from itertools import accumulate, chain, groupby
 from typing import Any
 
 from abs_otel.dialects.common.attribute_values import BLOB_LENGTH, REDACTED, as_text, joined
-from abs_otel.dialects.common.chat_messages import ROLES, SYSTEM, Messages, role_of
+from abs_otel.dialects.common.chat_messages import ROLES, SYSTEM, Messages, Side, role_of
 from abs_otel.dialects.common.framework_prompts import OPENINGS
 from abs_otel.dialects.common.observations import ASSISTANT, RESULT, USER, ModelCall, Part
 from abs_otel.dialects.common.offered_tools import offered
@@ -53,7 +53,6 @@ class _Layout:
     ends: list[int]  # ...and where each one's end
 
 
-_Side = tuple[tuple[Part, ...], tuple[str, ...]]  # parts and system prompts
 _Group = tuple[bool, int] | None  # whether a key's message is in the output, and its number
 _TOOLS = False, -1
 
@@ -73,7 +72,7 @@ class Flattened:
         # Conversations differ in their words far more than in their keys.
         self._slot: Callable[[tuple[str, ...]], _Slot] = lru_cache(maxsize=8192)(self._make_slot)
         self._layout: Callable[[tuple[str, ...]], _Layout] = lru_cache(maxsize=2048)(self._lay_out)
-        self._histories: dict[object, _Side] = {}
+        self._histories: dict[object, Side] = {}
         self._size = 0
 
     def read(self, span: Span) -> ModelCall:
@@ -99,11 +98,11 @@ class Flattened:
                 call.input_gap = "dropped_attributes"
         return call
 
-    def _history(self, layout: _Layout, attributes: Attributes) -> _Side:
+    def _history(self, layout: _Layout, attributes: Attributes) -> Side:
         """Reads only the messages that follow an earlier history. Threads may share it, as in `PrefixCache`."""
         keys, ends = layout.history, layout.ends
         values = tuple(map(attributes.__getitem__, keys))
-        known: _Side = (), ()
+        known: Side = (), ()
         is_text, start = _TEXT.issuperset(map(type, values)), 0
         for count in range(len(ends) - 2, max(_SHORT_HISTORY, len(ends) - _MOST_ADDED), -1) if is_text else ():
             if found := self._histories.pop((keys[: (end := ends[count - 1])], values[:end]), None):

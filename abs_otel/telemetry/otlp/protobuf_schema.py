@@ -4,6 +4,7 @@ They read the same bytes as the official classes, but leave text, attributes and
 or runaway nesting in one span cannot fail its request, and an attribute that repeats is parsed only once.
 """
 
+import re
 from collections.abc import Container
 from typing import Any
 
@@ -54,6 +55,8 @@ _KEPT = _MESSAGES | {
     "Link": "1 trace_id bytes, 2 span_id bytes",
     "Scope": "1 name bytes, 2 version bytes",
 }
+# SDKs send these in every request, which would then have to be written anew.
+_USUAL_SCHEMA = re.compile(rb"https://opentelemetry\.io/schemas/[0-9.]{1,10}")
 _KEPT |= {name: f"{_KEPT[name]}, 3 schema_url bytes" for name in ("SpanScope", "SpanGroup", "LogScope", "LogGroup")}
 _parse_kept = parsers(_KEPT, one_of=())
 
@@ -61,6 +64,10 @@ _parse_kept = parsers(_KEPT, one_of=())
 def without_unread_fields(signal: str, body: bytes) -> bytes:
     request = _parse_kept("SpanRequest" if signal == "traces" else "LogRequest")(body)
     request.DiscardUnknownFields()
+    for group in request.groups:
+        for each in (group, *group.scopes, *group.old_scopes):
+            if each.schema_url and not _USUAL_SCHEMA.fullmatch(each.schema_url):
+                each.ClearField("schema_url")
     return bytes(request.SerializeToString())
 
 

@@ -34,7 +34,14 @@ _WORDS = re.compile(r"[A-Za-z][a-z]*(?:[-_'/][a-z]+)*")
 _SCHEME = re.compile(r"(?:Bearer|Basic|Token) ", re.IGNORECASE)
 
 _UNBOUNDED = [shape.removeprefix(r"\b").replace("://", r":[\\/]+") for shape in _SHAPES]  # as after `\n`
-HINT = "|".join((*_UNBOUNDED, rf"(?i:(?:{_NAME})[\\\"']* ?(?:is\b|[=:])|(?:token|authorization|cookie)\\*\":)"))
+_ESCAPED_NAME = _NAME.replace(".?", r"(?:.|\\+\w)?")
+_KEY_END = r"(?:\n|\\+n)?"
+HINT = "|".join(
+    (
+        *_UNBOUNDED,
+        rf"(?i:(?:{_ESCAPED_NAME}){_KEY_END}[\\\"']* ?(?:is\b|[=:])|(?:token|authorization|cookie){_KEY_END}\\*\":)",
+    )
+)
 """For RE2. It matches any text in which `credentials` could find one, also inside JSON."""
 KEY_HINT = rf"(?i:{_NAME}|authorization|cookie|token\x12)"
 """The same for an attribute's key, in protobuf."""

@@ -18,7 +18,7 @@ _EMAIL = re2.compile(
 
 # Hints are for RE2, and match wherever a finder might, even through escapes.
 _ESCAPED_DIGIT = r"|\\u003[0-9]"
-_NO_DOT = r"(?:[\s\\/\x{a0}\x{2007}-\x{2013}\x{202f}\x{2212}-]|\\(?:[nrt]|u00[0-2a].|u20[0-2].|u2212|xa0)|%20)"
+_NO_DOT = r"(?:[\s\\/\x{a0}\x{2007}-\x{2013}\x{202f}\x{2212}-]|\\(?:[nrt]|u00[0-2a].|u20[0-2].|u2212|x[0-2a].)|%20)"
 _GAP_HINT = rf"(?:{_NO_DOT}|\.)"
 _DIGIT, _DOT = rf"(?:{_GAP_HINT}*\d)", rf"{_NO_DOT}*\."
 # A number with one dot is a decimal. With two, its 13 digits are at least 4 before them, 4 between or 7 after.
@@ -28,7 +28,7 @@ _DOTTED = "|".join(
 )
 _CARD_DIGITS = rf"[2-6](?:{_NO_DOT}*\d){{12,18}}"
 _CARD_BEFORE = r"^|[^\w.]|(?:^|\D)\.|(?:%2[0bB]|%40|\\[ux]\w+)\.?|\\[nrtbf]|(?i:visa|card|amex|cc|pan)"
-_CARD_AFTER = r"$|[^\da-fA-F]|(?i:[a-f]{1,3}[g-z])"
+_CARD_AFTER = r"$|[^\da-fA-F]|(?i:[a-f]{1,3}[g-z]|e[-+]?\d+(?:\W|$))"
 EMAIL_HINT = r"@|%40|\\(?:u00|x)40"
 CARD_HINT = rf"(?:{_CARD_BEFORE}){_CARD_DIGITS}(?:{_CARD_AFTER})|{_DOTTED}{_ESCAPED_DIGIT}"
 PHONE_HINT = rf"\d(?:(?:{_GAP_HINT}|[()])*\d){{6}}{_ESCAPED_DIGIT}"

@@ -28,17 +28,25 @@ class RequestRedactor(Redactor):
         self._changes_size = 0
 
     def redact(self, records: Iterable[Record]) -> list[Record]:
+        try:
+            self._examine_new()
+        except BaseException:
+            # Its cache holds what has not been examined, and the next request must not meet the same fault.
+            self._start_anew()
+            raise
+        redacted = super().redact(records)
+        if self._changes_size > _KEPT:
+            self._start_anew()
+        return redacted
+
+    def _examine_new(self) -> None:
         for key, value in self._texts.suspects(self._new):
             made: list[str] = []
             item = self._text(key, "", made), self._value(value, key, made)
             if made:
                 self._changes.setdefault(id(value), {})[key] = item, made, value
-                self._changes_size += 2 * len(str(value)) + _ENTRY
+                self._changes_size += 2 * (len(key) + len(str(value))) + _ENTRY
         self._new.clear()
-        redacted = super().redact(records)
-        if self._changes_size > _KEPT:
-            self._start_anew()
-        return redacted
 
     def _is_clean(self, record: Record) -> bool:
         if type(record) is not Span or record.events or record.trace_state or ("", record.name) not in self._clean:
