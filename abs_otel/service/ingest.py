@@ -111,7 +111,8 @@ class Ingest:
         if not (self.redacts and records):
             return request, batch
         is_clean = request.encoding == "protobuf" and not batch.rejected and all(map(is_, records, batch.records))
-        if is_clean and not self._for_protobuf.may_be_in(b"\0".join(batch.unread)):
+        redactor = self._for_protobuf
+        if is_clean and not redactor.skipped_a_secret and not redactor.may_be_in(b"\0".join(batch.unread)):
             with suppress(DecodeError):
                 if batch.has_unread_fields:
                     request.body = without_unread_fields(request.signal, body)

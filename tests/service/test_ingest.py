@@ -1,6 +1,9 @@
 """What is stored of a request, and that remembering earlier ones has no bearing on it."""
 
+from contextlib import suppress
+
 import pytest
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from abs_otel.service.ingest import Ingest, Request
@@ -68,6 +71,57 @@ def test_text_that_nothing_reads_is_not_stored(write):
     write((request := ExportTraceServiceRequest.FromString(body)).resource_spans[0].scope_spans[0])
     kept = stored(ingest, signal, request.SerializeToString())
     assert (b"unread" in kept, otlp.decode(signal, kept).records) == (False, records)
+
+
+def _twice(pairs):
+    pairs.add(key="paid").value.string_value = CARD
+    pairs.add(key="paid").value.string_value = "yes"
+
+
+def _without_value(pairs):
+    pairs.add(key=CARD)
+
+
+@pytest.mark.parametrize("write", [_twice, _without_value])
+@pytest.mark.parametrize(
+    "place",
+    [
+        lambda group: group.resource.attributes,
+        lambda group: group.scope_spans[0].spans[0].attributes,
+        lambda group: group.scope_spans[0].spans[0].events.add().attributes,
+        lambda group: group.scope_spans[0].spans[0].attributes.add(key="a").value.kvlist_value.values,
+        lambda group: group.resource.attributes.add(key="a").value.array_value.values.add().kvlist_value.values,
+        lambda group: group.scope_logs[0].log_records[0].attributes,
+        lambda group: group.scope_logs[0].log_records[0].body.kvlist_value.values,
+    ],
+    ids=["resource", "span", "event", "map", "map in a list", "log", "body"],
+)
+def test_a_secret_that_decoding_leaves_out_is_not_stored_however_often_it_comes(place, write):
+    records = [span("t", "s", **{"gen_ai.operation.name": "chat"}), Log("", "", "", 1, {}, {}, {})]
+    (_, traces), (_, logs) = otlp.encode(records)
+    ingest, bodies = Ingest(MonitorSettings(), KEY), {}
+    for signal, request in (
+        ("traces", ExportTraceServiceRequest.FromString(traces)),
+        ("logs", ExportLogsServiceRequest.FromString(logs)),
+    ):
+        with suppress(AttributeError):  # the place is the other signal's
+            write(place((request.resource_spans if signal == "traces" else request.resource_logs)[0]))
+            bodies[signal] = request.SerializeToString()
+    assert bodies
+    for signal, body in list(bodies.items()) * 3:
+        kept = stored(ingest, signal, body)
+        assert CARD.encode() not in kept
+        assert otlp.decode(signal, kept).records == otlp.decode(signal, body).records
+    assert stored(ingest, "traces", traces) is traces
+
+
+@pytest.mark.parametrize(("version", "is_kept"), [(CARD, False), ("0.57b0", True)])
+def test_a_scopes_version_is_kept_unless_it_is_a_secret(version, is_kept):
+    request = ExportTraceServiceRequest.FromString(otlp.encode([span("t", "s")])[0][1])
+    request.resource_spans[0].scope_spans[0].scope.version = version
+    assert (
+        version.encode() in stored(Ingest(MonitorSettings(), KEY), "traces", request.SerializeToString())
+    ) is is_kept
 
 
 def test_own_patterns_hold_for_text_that_is_not_in_the_records():

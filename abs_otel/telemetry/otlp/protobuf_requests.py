@@ -31,6 +31,8 @@ def read_request(
             continue
         for scoped in scopes:
             scope = scoped.scope.name.decode("utf-8", "replace")
+            if version := scoped.scope.version:
+                cache.skipped.append(("", version.decode("utf-8", "replace")))
             if signal == "traces":
                 _read_spans(batch, scoped.records[:], resource, scope, cache, wanted)
             else:
@@ -53,7 +55,7 @@ def _read_spans(
     cache: AttributeCache,
     wanted: Container[str] | None,
 ) -> None:
-    add, lookup = batch.records.append, cache.__getitem__
+    add, read = batch.records.append, cache.read
     unwanted, likely = (by_keys := _filter_for(wanted or frozenset())).is_unwanted, by_keys.wanted_names
     last_trace, trace, filtering = b"", "", False
     for span in spans:
@@ -86,8 +88,7 @@ def _read_spans(
             batch.unread += (span.name, span.trace_state, *raw)
             continue
         try:
-            record.attributes = attributes = dict(map(lookup, raw))
-            attributes.pop(None, None)
+            record.attributes = read(raw)
             if (status := span.status) and status != _STATUS_OK:
                 record.error = schema.parse_status(status).code == _STATUS_ERROR
             if state := span.trace_state:

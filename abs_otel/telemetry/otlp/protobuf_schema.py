@@ -15,7 +15,7 @@ from abs_otel.protobuf_classes import parsers
 # Traces and logs have the same envelope.
 _MESSAGES = {
     "Resource": "1 attributes *bytes",
-    "Scope": "1 name bytes",
+    "Scope": "1 name bytes, 2 version bytes",
     "Status": "3 code int32",
     "Event": "1 time fixed64, 2 name bytes, 3 attributes *bytes, 4 dropped uint32",
     "Span": "1 trace_id bytes, 2 span_id bytes, 3 trace_state bytes, 4 parent_id bytes, 5 name bytes, 7 start fixed64,"
@@ -53,7 +53,6 @@ _KEPT = _MESSAGES | {
     "Span": _MESSAGES["Span"].replace("status bytes", "status Status")
     + ", 6 kind int32, 13 links *Link, 16 flags fixed32",
     "Link": "1 trace_id bytes, 2 span_id bytes",
-    "Scope": "1 name bytes, 2 version bytes",
 }
 # SDKs send these in every request, which would then have to be written anew.
 _USUAL_SCHEMA = re.compile(rb"https://opentelemetry\.io/schemas/[0-9.]{1,10}")

@@ -18,11 +18,13 @@ class RequestRedactor(Redactor):
     def __init__(self, presets: Iterable[str], patterns: Iterable[str], key: bytes, nesting: int) -> None:
         super().__init__(presets, patterns, key)
         self._nesting = nesting
+        self.skipped_a_secret = False  # the last request has one that is in none of its records
         self._start_anew()
 
     def _start_anew(self) -> None:
         self._new: list[Item] = []
-        self.cache = AttributeCache(self._nesting, self._new)
+        self._skipped: list[Item] = []
+        self.cache = AttributeCache(self._nesting, self._new, self._skipped)
         # By a value's identity and its key: the item that replaces it, its tokens, and the value, to hold its identity.
         self._changes: dict[int, dict[str, tuple[Item, list[str], Any]]] = {}
         self._changes_size = 0
@@ -30,12 +32,14 @@ class RequestRedactor(Redactor):
     def redact(self, records: Iterable[Record]) -> list[Record]:
         try:
             self._examine_new()
+            self._examine_skipped()
         except BaseException:
             # Its cache holds what has not been examined, and the next request must not meet the same fault.
             self._start_anew()
             raise
         redacted = super().redact(records)
-        if self._changes_size > _KEPT:
+        # What the cache holds is not skipped again, so it must hold no secret of that kind.
+        if self._changes_size > _KEPT or self.skipped_a_secret:
             self._start_anew()
         return redacted
 
@@ -47,6 +51,14 @@ class RequestRedactor(Redactor):
                 self._changes.setdefault(id(value), {})[key] = item, made, value
                 self._changes_size += 2 * (len(key) + len(str(value))) + _ENTRY
         self._new.clear()
+
+    def _examine_skipped(self) -> None:
+        made: list[str] = []
+        for key, value in self._skipped:
+            self._text(key, "", made)
+            self._value(value, key, made)
+        self.skipped_a_secret = bool(made)
+        self._skipped.clear()
 
     def _is_clean(self, record: Record) -> bool:
         if type(record) is not Span or record.events or record.trace_state or ("", record.name) not in self._clean:
