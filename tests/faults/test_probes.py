@@ -8,10 +8,10 @@ from tests.support.spans import turn
 
 
 def test_a_conversation_that_does_not_fit_in_memory_holds_up_no_other(tmp_path, monkeypatch, caplog):
-    def review(episode, *given, sound=driver.review, **options):
-        if episode.id == "huge":
+    def review(episodes, rulebook, sound=driver.review):
+        if any(episode.id == "huge" for episode, _ in episodes):
             raise MemoryError
-        return sound(episode, *given, **options)
+        return sound(episodes, rulebook)
 
     with bench(tmp_path) as monitor:
         monitor.send(turn("huge") + turn("small"))
