@@ -6,6 +6,7 @@ import msgspec
 import re2
 
 from abs_otel.model import Step
+from abs_otel.re2_patterns import search_set
 
 _FEW, _MOST_AT_ONCE = 4, 500  # tokens
 _LONG, _MOST_COMPILED = 100_000, 50_000  # characters
@@ -26,8 +27,5 @@ def _search_for(tokens: list[str], size: int) -> Callable[[str], Iterable[str]]:
     """Many are found in one pass over the text, or a long conversation would cost the square of its length."""
     if len(tokens) <= _FEW or size < _LONG or sum(map(len, tokens)) > _MOST_COMPILED:
         return lambda text: filter(text.__contains__, tokens)
-    literals = re2.Set.SearchSet()
-    for token in tokens:
-        literals.Add(re2.escape(token))
-    literals.Compile()
+    literals = search_set(map(re2.escape, tokens))
     return lambda text: map(tokens.__getitem__, sorted(literals.Match(text.encode(errors="replace")) or ()))

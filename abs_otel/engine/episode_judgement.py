@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 def judge_episode(episode: Episode, observed: Observed, rulebook: Rulebook) -> Judgement:
     """Adds to `episode.set_aside` the record to blame for a crash, or all of them if no single one is."""
     try:
-        return _judge(conversation_of(episode, observed, rulebook.settings), rulebook)
+        return judge_conversation(conversation_of(episode, observed, rulebook.settings), rulebook)
     except (InputError, MemoryError):
         raise  # not the record's fault
     except Exception:
@@ -31,7 +31,7 @@ def judge_episode(episode: Episode, observed: Observed, rulebook: Rulebook) -> J
     for suspect in suspects[:_MOST_SUSPECTS]:
         episode.set_aside = [*before, suspect]
         try:
-            return _judge(conversation_of(episode, observed, rulebook.settings), rulebook)
+            return judge_conversation(conversation_of(episode, observed, rulebook.settings), rulebook)
         except Exception:
             continue
     episode.set_aside = before + suspects
@@ -68,5 +68,5 @@ def as_episode(conversation: Conversation, episode: Episode) -> Conversation:
     return conversation
 
 
-def _judge(conversation: Conversation, rulebook: Rulebook) -> Judgement:
+def judge_conversation(conversation: Conversation, rulebook: Rulebook) -> Judgement:
     return rulebook.judge(conversation) if conversation.steps else Judgement(conversation, [], [])

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from abs_otel.conversation import IncrementalAssembly
 from abs_otel.engine.declaration import has_undeclared_failure
-from abs_otel.engine.episode_judgement import as_episode, conversation_of, judge_episode
+from abs_otel.engine.episode_judgement import as_episode, conversation_of, judge_conversation, judge_episode
 from abs_otel.engine.observed import Observed
 from abs_otel.engine.rulebook import Judgement, Rulebook
 from abs_otel.engine.state import Episode
@@ -45,7 +45,7 @@ def review(episodes: Sequence[tuple[Episode, Observed]], rulebook: Rulebook) -> 
     assembled = [None if e.set_aside else _attempt(_assemble, e, observed, rulebook) for e, observed in episodes]
     return [
         (conversation and _attempt(_judge, episode, observed, rulebook, conversation))
-        or Review(judge_episode(episode, observed, rulebook), True, 2 * _whole_work(observed))
+        or _whole_review(judge_episode(episode, observed, rulebook), observed)
         for (episode, observed), conversation in zip(episodes, assembled, strict=True)
     ]
 
@@ -76,9 +76,9 @@ def _assemble(episode: Episode, observed: Observed, rulebook: Rulebook) -> Conve
 
 
 def _judge(episode: Episode, observed: Observed, rulebook: Rulebook, conversation: Conversation) -> Review:
-    whole, matches = _whole_work(observed), rulebook.match(conversation) if conversation.steps else []
     if (progress := observed.progress) is None:
-        return Review(Judgement(conversation, matches, rulebook.verdicts(conversation, matches)), True, 2 * whole)
+        return _whole_review(judge_conversation(conversation, rulebook), observed)
+    whole, matches = _whole_work(observed), rulebook.match(conversation) if conversation.steps else []
     assembly, screening = progress.assembly, progress.screening
     work = whole * (assembly.work / max(1, len(observed)) + _LOOKING_OVER)
     named = rulebook.with_named_values(conversation)
@@ -89,6 +89,10 @@ def _judge(episode: Episode, observed: Observed, rulebook: Rulebook, conversatio
         verdicts = rulebook.verdicts(conversation, matches, sources=screening.sources)
         return Review(Judgement(conversation, matches, verdicts), True, work + whole)
     return Review(Judgement(conversation, matches, []), False, work)
+
+
+def _whole_review(judgement: Judgement, observed: Observed) -> Review:
+    return Review(judgement, True, 2 * _whole_work(observed))
 
 
 def _whole_work(observed: Observed) -> float:

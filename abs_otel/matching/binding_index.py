@@ -10,6 +10,7 @@ from abs_otel.errors import InputError
 from abs_otel.language.certainty import YES
 from abs_otel.model import Conversation, Step
 from abs_otel.names import fold
+from abs_otel.re2_patterns import search_set
 from abs_otel.select import CompiledSelector, StepList, Targets
 from abs_otel.spec.settings import AppliesTo
 from abs_otel.spec.variables import as_text
@@ -104,13 +105,7 @@ def _why(binding: AppliesTo) -> str:
 
 
 def _compile(patterns: Mapping[str, str]) -> re2.Set:
-    options = re2.Options()
-    options.log_errors, options.max_mem = False, _PATTERN_MEMORY
-    compiled = re2.Set.SearchSet(options)
     try:
-        for pattern in patterns.values():
-            compiled.Add(pattern)
-        compiled.Compile()
+        return search_set(patterns.values(), _PATTERN_MEMORY)
     except re2.error as error:
         raise InputError(f"The `user_says` patterns cannot be compiled together ({error}). Simplify them.") from None
-    return compiled

@@ -6,6 +6,7 @@ from typing import Any
 import re2
 
 from abs_otel.errors import InputError
+from abs_otel.re2_patterns import quiet_options
 from abs_otel.spec.variables import PLACEHOLDER
 
 
@@ -25,10 +26,8 @@ def compiles(written: str) -> str:
 
 
 def _compile(pattern: str, written: str) -> Any:
-    options = re2.Options()
-    options.log_errors = False
     try:
-        return re2.compile(pattern, options)
+        return re2.compile(pattern, quiet_options())
     except re2.error as error:
         cause = error.args[0].decode(errors="replace")
         if any(opening in cause for opening in ("(?=", "(?!", "(?<=", "(?<!")):

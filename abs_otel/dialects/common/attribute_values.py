@@ -66,7 +66,7 @@ def joined(texts: list[str]) -> str:
 
 
 def payload(value: Any) -> str | None:
-    return value if value is None or (type(value) is str and len(value) < BLOB_LENGTH) else as_text(value)
+    return None if value is None else as_text(value)
 
 
 def _without_blobs(text: str) -> str:

@@ -209,6 +209,10 @@ class Messages:
                 self._unknown_calls(message, {part.name for part in self.parts[begin:]})
         return None
 
+    def after(self, known: Side = ((), ())) -> Side:
+        """Its parts and system prompts, behind those of earlier messages."""
+        return known[0] + tuple(self.parts), known[1] + tuple(self.system)
+
     def _put_text_first(self, begin: int, after: int) -> None:
         """Senders disagree on where the text goes, and a model says it before it calls."""
         if len(self.parts) > after > begin and all(part.kind == CALL for part in self.parts[begin:after]):
@@ -403,8 +407,8 @@ def read_side(value: Any, role: int) -> tuple[tuple[Part, ...] | None, tuple[str
     if role == ASSISTANT and type(value) is str and value.startswith('[{"') and '"parts"' in value:
         messages, side = plain_messages(value), Messages()
         if messages and len(messages) == 1 and side.add_plain(messages):
-            return tuple(side.parts), tuple(side.system), ""
-    if is_history and '"parts"' in value and (whole := _with_plain(((), ()), value)):
+            return *side.after(), ""
+    if is_history and (whole := _with_plain(((), ()), value)):
         _histories.put(value, whole)
         return *whole, ""
     parsed, gap = structure(value)
@@ -414,30 +418,27 @@ def read_side(value: Any, role: int) -> tuple[tuple[Part, ...] | None, tuple[str
     side.add(role_lines(parsed) if type(parsed) is str and role == USER else parsed, role)
     if gap:
         side.cut_short(value, gap)
-    whole = tuple(side.parts), tuple(side.system)
+    whole = side.after()
     if is_history and not gap:
         _histories.put(value, whole)
     return *whole, gap
 
 
 def _with_plain(known: Side, rest: str) -> Side | None:
-    messages, side = plain_messages(rest), Messages()
-    if messages is None or not side.add_plain(messages):
-        return None
-    return known[0] + tuple(side.parts), known[1] + tuple(side.system)
+    messages, side = plain_messages(rest) if '"parts"' in rest else None, Messages()
+    return side.after(known) if messages is not None and side.add_plain(messages) else None
 
 
 def _extended(known: Side, rest: str) -> Side | None:
-    if '"parts"' in rest and (whole := _with_plain(known, rest)):
+    if whole := _with_plain(known, rest):
         return whole
     items, gap = structure(rest)
     if gap:
         return None
-    parts, system = known
     for item in items:
         (side := Messages()).add(item, USER)
-        parts, system = parts + tuple(side.parts), system + tuple(side.system)
-    return parts, system
+        known = side.after(known)
+    return known
 
 
 @remembered

@@ -83,8 +83,7 @@ class Flattened:
         if len(inputs) > _SHORT_HISTORY:
             call.input, call.system = self._history(layout, attributes)
         elif inputs:
-            side = _fill(inputs, attributes, None)
-            call.input, call.system = tuple(side.parts), tuple(side.system)
+            call.input, call.system = _fill(inputs, attributes, None).after()
         if outputs:
             call.output = tuple(_fill(outputs, attributes, ASSISTANT).parts)
         elif span.error:
@@ -108,8 +107,7 @@ class Flattened:
             if found := self._histories.pop((keys[: (end := ends[count - 1])], values[:end]), None):
                 known, start = found, count
                 break
-        side = _fill(layout.inputs[start:], attributes, None)
-        whole = known[0] + tuple(side.parts), known[1] + tuple(side.system)
+        whole = _fill(layout.inputs[start:], attributes, None).after(known)
         if is_text:
             self._size += sum(map(len, values[ends[start - 1] if start else 0 :])) + _ENTRY
             if self._size > _KEPT:

@@ -3,10 +3,9 @@
 import re
 from typing import Any
 
-import re2
-
 from abs_otel.dialects.common.attribute_names import FINISH, OFFER, marks
 from abs_otel.dialects.common.attribute_values import as_text, first, structure
+from abs_otel.re2_patterns import search_set
 
 Call = tuple[str, str]
 """A tool's name and the call's ID, either of which may not show."""
@@ -22,13 +21,13 @@ _ARGUMENTS_KEY = re.compile(r"(tool_?)?(arguments|args)(_?v\d+)?", re.IGNORECASE
 _DEEPEST = 24
 
 # Most values have none of this, and are not parsed a second time. A set is the quickest way to ask RE2 yes or no.
-_CALL_TEXT = re2.Set.SearchSet()
-_CALL_TEXT.Add(
-    r"""(?i)["'_](arguments|args)(_v\d+)?\\*["']\s*:|_(call|use)\w{0,3}\\*["']\s*[,}]"""
-    r"|(finish|stop).{0,24}(tool|function)|InvocationInput"
-    r"""|(tool|function)[_-]?(call|use|request|invocation)\w*\\*["']\s*:\s*(\[\s*)?[{"'\\]"""
+_CALL_TEXT = search_set(
+    [
+        r"""(?i)["'_](arguments|args)(_v\d+)?\\*["']\s*:|_(call|use)\w{0,3}\\*["']\s*[,}]"""
+        r"|(finish|stop).{0,24}(tool|function)|InvocationInput"
+        r"""|(tool|function)[_-]?(call|use|request|invocation)\w*\\*["']\s*:\s*(\[\s*)?[{"'\\]"""
+    ]
 )
-_CALL_TEXT.Compile()
 
 
 def is_nested(value: Any) -> bool:

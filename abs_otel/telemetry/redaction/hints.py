@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 import orjson
-import re2
 
+from abs_otel.re2_patterns import search_set
 from abs_otel.telemetry.redaction import credentials, presets
 
 Item = tuple[str, Any]  # a key and its value
@@ -19,8 +19,8 @@ _KEPT = 1 << 20  # bytes
 
 class Hints:
     def __init__(self, patterns: Sequence[str]) -> None:
-        self._in_text = _search_for(patterns)
-        self._in_protobuf = _search_for([*patterns, credentials.KEY_HINT, presets.CARD_IN_PROTOBUF_HINT])
+        self._in_text = search_set(patterns).Match
+        self._in_protobuf = search_set([*patterns, credentials.KEY_HINT, presets.CARD_IN_PROTOBUF_HINT]).Match
         self._by_end: dict[bytes, bytes] = {}  # long texts with no hint, by their first and by their last bytes
         self._size = 0
 
@@ -79,17 +79,3 @@ def _same_at_start(text: bytes, other: memoryview) -> int:
 def _same_at_end(text: bytes, other: memoryview) -> int:
     lengths = range(_STEP, len(other), _STEP)
     return _STEP * bisect_left(lengths, True, key=lambda length: not text.endswith(other[-length:]))
-
-
-def quiet_options() -> re2.Options:
-    options = re2.Options()
-    options.log_errors = False
-    return options
-
-
-def _search_for(patterns: Sequence[str]) -> Any:
-    found = re2.Set.SearchSet(quiet_options())
-    for pattern in patterns:
-        found.Add(pattern)
-    found.Compile()
-    return found.Match

@@ -11,10 +11,11 @@ import re2
 
 from abs_otel.errors import InputError
 from abs_otel.json_text import is_json
+from abs_otel.re2_patterns import quiet_options
 from abs_otel.telemetry.redaction import credentials, tokens
 from abs_otel.telemetry.redaction import presets as find
 from abs_otel.telemetry.redaction.escapes import Unescaped
-from abs_otel.telemetry.redaction.hints import Hints, Item, quiet_options
+from abs_otel.telemetry.redaction.hints import Hints, Item
 
 Redacted = tuple[str, tuple[str, ...]]  # with the tokens in it
 
